@@ -1,0 +1,1 @@
+"""Random bits, the draw kernels, and the code that runs them."""

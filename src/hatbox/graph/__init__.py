@@ -1,0 +1,1 @@
+"""Expression graphs: nodes, the table of operations, rewriting, derivatives and evaluation."""
