@@ -1,0 +1,90 @@
+"""Running a long request in short chunks, on several threads."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+
+from hatbox.engine.source import Counts
+
+_CHUNK_SECONDS = 0.02  # long enough to hide the cost of a call, short enough for Ctrl-C
+_THREAD_SECONDS = 4e-4  # less work than this does not repay starting a thread
+MAX_THREADS = 64
+
+
+def thread_count(n: int, cost: float, workers: int | None) -> int:
+    """How many threads n draws of `cost` nanoseconds can keep busy, within `workers` or the available cores."""
+    useful = int(n * cost * 1e-9 / _THREAD_SECONDS)
+    if useful < 2:
+        return 1
+    if workers is None:
+        workers = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(useful, workers, MAX_THREADS)
+
+
+def chunk_size(cost: float) -> int:
+    """The number of draws of `cost` nanoseconds that make one chunk."""
+    return max(int(_CHUNK_SECONDS * 1e9 / cost), 1)
+
+
+class Chunks:
+    """Hands out the stretches of range(n) to ``work(begin, end)``.
+
+    Threads live for one request only. There is no pool, so nothing is shared between callers or lost in a fork.
+    """
+
+    def __init__(self, work: Callable[[int, int], Counts], n: int, cost: float, largest: int) -> None:
+        self._work, self._n, self._cost, self._largest = work, n, cost, largest
+        self._lock = threading.Lock()
+        self._next = self._done = self._proposals = self._evaluations = 0
+        self._errors: list[BaseException] = []
+
+    def run(self, threads: int, report: Callable[[int], None]) -> Counts:
+        """Do all the work. The calling thread takes part, and alone calls `report` with the number of draws done."""
+        self._largest = min(self._largest, -(-self._n // threads))
+        helpers = []
+        try:
+            for _ in range(threads - 1):
+                helper = threading.Thread(target=self._help, name="hatbox", daemon=True)
+                try:
+                    helper.start()
+                except RuntimeError:  # the system has no more threads to give, which only costs time
+                    break
+                helpers.append(helper)
+            self._drain(report)
+        finally:
+            with self._lock:
+                self._next = self._n
+            for helper in helpers:  # nothing may write to the output once this call has ended
+                helper.join()
+        if self._errors:
+            raise self._errors[0]
+        return Counts(self._proposals, self._evaluations)
+
+    def _help(self) -> None:
+        try:
+            self._drain(lambda done: None)
+        except BaseException as error:
+            self._errors.append(error)
+
+    def _drain(self, report: Callable[[int], None]) -> None:
+        size = chunk_size(self._cost)
+        while not self._errors:
+            with self._lock:
+                begin = self._next
+                end = self._next = min(begin + min(size, self._largest), self._n)
+            if begin == end:
+                return
+            began = time.perf_counter()
+            counts = self._work(begin, end)
+            # The hint may be far out, so follow the clock, with some patience for costs that are paid per call.
+            seconds = time.perf_counter() - began
+            if seconds < _CHUNK_SECONDS / 2:
+                size = min(2 * size, self._largest)
+            elif seconds > 10 * _CHUNK_SECONDS:
+                size = (end - begin) // 2 + 1
+            with self._lock:
+                self._done += end - begin
+                self._proposals += counts.proposals
+                self._evaluations += counts.evaluations
+            report(self._done)

@@ -1,0 +1,164 @@
+"""The sampling interface that every method shares."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from hatbox.engine import request
+from hatbox.engine.bits import Seed, key_from
+from hatbox.engine.chunks import Chunks, thread_count
+from hatbox.engine.measurement import Measurement
+from hatbox.engine.request import Shape
+from hatbox.engine.source import Counts, Source
+from hatbox.errors import HatboxError
+from hatbox.progress import Progress
+
+_SCRATCH_BYTES = 2**24  # for all threads together
+_BRIEF = 2e5  # nanoseconds of work that need no chunks, threads or progress bar
+
+
+class Drawing:
+    """Base of every sampler. For one seed, draw i is the same however it is asked for."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+
+    def sample(
+        self,
+        shape: Shape | None = (),
+        *,
+        rng: Seed = None,
+        out: Any = None,
+        dtype: DTypeLike | None = None,
+        workers: int | None = None,
+        device: str | None = None,
+    ) -> Any:
+        """Return independent draws.
+
+        Parameters
+        ----------
+        shape
+            A count, such as 1000 or 1e6, or a tuple of counts. The default gives one draw, or fills `out`.
+        rng
+            Whatever `numpy.random.default_rng` takes. A Generator is advanced.
+        out
+            An array to fill and return.
+        dtype
+            float64 or float32 for a continuous density. A discrete one gives int64.
+        workers
+            The most threads to use. By default, large requests use every available core.
+        device
+            "cpu", or "cuda" for a CuPy array.
+        """
+        source = self._source
+        if type(shape) is tuple and not shape and out is None and dtype is None and workers is None and device is None:
+            return source.first(key_from(rng))
+        lengths = request.axes(shape)
+        if workers is not None:
+            workers = request.whole(workers, "workers", 1)
+        if device is not None and device != "cpu":
+            raise HatboxError(f"device must be 'cpu' or 'cuda', not {device!r}.")
+
+        if out is None:
+            draws = request.allocate(lengths + source.event_shape, request.output_type(source, dtype))
+        elif isinstance(out, np.ndarray) and out.flags.writeable:
+            request.fitted(source, lengths, dtype, out)
+            draws = np.asarray(out)
+        else:
+            kind = "a read-only one" if isinstance(out, np.ndarray) else f"a {type(out).__name__}"
+            raise HatboxError(f"out must be a NumPy array that can be written to, not {kind}.")
+        fill(source, key_from(rng), 0, draws, workers, show_progress=True)
+        return out if out is not None else draws if draws.ndim else draws[()]
+
+    def batches(
+        self,
+        n: float,
+        *,
+        rng: Seed = None,
+        size: int | None = None,
+        dtype: DTypeLike | None = None,
+        workers: int | None = None,
+    ) -> Iterator[NDArray[Any]]:
+        """The draws of ``sample(n)``, as arrays of at most `size` draws (by default 8 MB of float64)."""
+        source = self._source
+        n, chosen = request.whole(n, "n"), request.output_type(source, dtype)
+        size = _scratch_draws(source, 2) if size is None else request.whole(size, "size", 1)
+        workers = None if workers is None else request.whole(workers, "workers", 1)
+        return _batches(source, key_from(rng), n, size, chosen, workers)
+
+    def measure(self, n: float = 100_000, rng: Seed = None) -> Measurement:
+        """Make n draws on one thread, without keeping them, and report what they took."""
+        source, n, key = self._source, request.whole(n, "n", 1), key_from(rng)
+        scratch = np.empty((min(n, _scratch_draws(source, 1)), *source.event_shape), source.dtype)
+        source.fill(key, 0, scratch[:1])  # so that compiling is not timed
+        chunks = Chunks(
+            lambda begin, end: source.fill(key, begin, scratch[: end - begin]), n, source.cost, len(scratch)
+        )
+        with Progress(n) as progress:
+            began = time.perf_counter()
+            counts = chunks.run(1, progress.update)
+            seconds = time.perf_counter() - began
+        return Measurement(n, counts.proposals, counts.evaluations, seconds, self._expected_acceptance())
+
+    def _expected_acceptance(self) -> tuple[float, float] | None:
+        """Bounds on the rate of acceptance. A method overrides this where its theory gives them."""
+        return None
+
+
+def fill(
+    source: Source, key: int, start: int, out: NDArray[Any], workers: int | None, *, show_progress: bool = False
+) -> None:
+    """Write the draws from `start` on into an array of any layout, in C order."""
+    event = source.event_shape
+    n = out.size // math.prod(event)
+    if out.dtype == source.dtype and out.flags.carray:
+        rows = out.reshape(n, *event)
+        if n * source.cost < _BRIEF:
+            if n:
+                source.fill(key, start, rows)
+            return
+        threads, largest = thread_count(n, source.cost, workers), n
+
+        def work(begin: int, end: int) -> Counts:
+            return source.fill(key, start + begin, rows[begin:end])
+    else:
+        threads = thread_count(n, source.cost, workers)
+        work, largest = _through_scratch(source, key, start, out), _scratch_draws(source, threads)
+    with Progress(n if show_progress else 0) as progress:
+        Chunks(work, n, source.cost, largest).run(threads, progress.update)
+
+
+def _through_scratch(source: Source, key: int, start: int, out: NDArray[Any]) -> Callable[[int, int], Counts]:
+    """Work that fills an array which the source cannot write to itself, for its type or its layout."""
+    limits = request.float32_range(source) if out.dtype != source.dtype else None
+    width = math.prod(source.event_shape)
+
+    def work(begin: int, end: int) -> Counts:
+        draws = np.empty((end - begin, *source.event_shape), source.dtype)
+        counts = source.fill(key, start + begin, draws)
+        if limits is not None:
+            draws = request.narrowed(draws, *limits)
+        flat = out.reshape(-1) if out.flags.c_contiguous or out.ndim == 1 else out.flat
+        flat[begin * width : end * width] = draws.ravel()
+        return counts
+
+    return work
+
+
+def _batches(
+    source: Source, key: int, n: int, size: int, dtype: np.dtype[Any], workers: int | None
+) -> Iterator[NDArray[Any]]:
+    with Progress(n) as progress:
+        for start in range(0, n, size):
+            batch = request.allocate((min(size, n - start), *source.event_shape), dtype)
+            fill(source, key, start, batch, workers)
+            yield batch
+            progress.update(start + len(batch))
+
+
+def _scratch_draws(source: Source, shares: int) -> int:
+    return max(_SCRATCH_BYTES // (shares * source.dtype.itemsize * math.prod(source.event_shape)), 1)

@@ -1,0 +1,132 @@
+"""The tables that the draw kernel reads: rectangles of equal mass under the squeeze, and what they leave over."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hatbox.arrays import Floats, Ints
+from hatbox.envelope.bands import Bands
+from hatbox.envelope.outline import MAX_INTEGERS, Records, masses, outline
+from hatbox.envelope.walk import COLUMN, PIECE, find_columns, find_pieces
+from hatbox.errors import EnvelopeError
+
+SLOT_BITS = 12
+MAX_SLOT_BITS = 16  # 1 MB of slots; beyond that, cache misses cost more than the slow draws that they save
+_TOLERATED_WASTE = 0.015
+
+
+@dataclass(frozen=True)
+class Table:
+    """An envelope cut into 2**slot_bits slots of equal mass.
+
+    The last `rectangles` slots lie under the squeeze. One of them and a uniform u give ``t = left + width * u``, and
+    the draw is t, ``origin + t`` where there are `origins`, or ``origin + stride * floor(t)`` where there is a
+    `lattice`. The slots before them together stand for `pieces`, in which a proposal has to be tested.
+    """
+
+    slot_bits: int
+    rectangles: int
+    slots: Floats  # (slots, 2): left and width
+    origins: Floats | None
+    lattice: Ints | None  # (slots, 2): origin and stride
+    pieces: Records
+    guide: NDArray[np.int32]  # guide[word >> guide_shift] is the first piece that a leading word can pick
+    guide_shift: int
+    cells: Records
+    support: tuple[float, float]
+    squeezed: float  # the share of proposals that fall under the squeeze
+    mass: float  # of all the slots, in the units of the Bands
+
+    @property
+    def slow_share(self) -> float:
+        """The share of proposals that miss the rectangles."""
+        return 1 - self.rectangles / len(self.slots)
+
+    def share_beyond(self, limit: float) -> float:
+        """An upper bound on the share of proposals whose size is above `limit`."""
+        cells = self.cells[np.abs(_ends(self.cells)).max(axis=0) > limit]
+        outside = np.ones(len(cells))
+        linear = cells["direction"] == 0
+        low, high = _ends(cells[linear])
+        outside[linear] = 1 - (np.clip(high, -limit, limit) - np.clip(low, -limit, limit)) / (high - low + 1)
+        return float(masses(cells, "hat") @ (outside * (2 - outside))) / self.mass  # a trapezoid is at worst a triangle
+
+
+def tabulate(bands: Bands, slot_bits: int | None = None) -> Table:
+    """Cut an envelope into a table. By default it gets more slots where that saves enough slow draws."""
+    table = _cut(bands, SLOT_BITS if slot_bits is None else slot_bits)
+    while slot_bits is None and table.slot_bits < MAX_SLOT_BITS:
+        waste = table.slow_share - (1 - table.squeezed)  # under the squeeze, but in no rectangle
+        if waste < max(_TOLERATED_WASTE, table.slow_share / 4):
+            break
+        table = _cut(bands, table.slot_bits + 2)
+    return table
+
+
+def _cut(bands: Bands, slot_bits: int) -> Table:
+    size = 2**slot_bits
+    cells = outline(bands, size)
+    # The margin covers the rounding of the pieces' masses. What they do not use of it is plain rejection.
+    mass = float(masses(cells, "hat").sum()) * (1 + 2.0**-30)
+    if not 0 < mass < np.inf or (bands.squeeze > bands.hat).any():
+        raise EnvelopeError(f"The hat must lie above the squeeze and have a finite, positive mass; it has {mass}.")
+
+    columns = np.empty(size, COLUMN)
+    max_width = 2 * MAX_INTEGERS if bands.discrete else np.finfo(float).max
+    columns = columns[: find_columns(cells, _reach(cells, bands.discrete), mass / size, max_width, columns)]
+    pieces = np.empty(len(cells) + 2 * len(columns) + 1, PIECE)
+    found = find_pieces(cells, columns, 2.0**64 / mass, pieces)
+    pieces[found] = (2**64 - 1, 0, 0, 0, -1)  # the unused words
+    pieces = pieces[: found + 1]
+
+    rectangles = int(columns["count"].sum())
+    slow_words = (size - rectangles) << (64 - slot_bits)
+    guide_shift = slow_words.bit_length() - len(pieces).bit_length()
+    marks = np.arange(((slow_words - 1) >> guide_shift) + 1, dtype=np.uint64) << np.uint64(guide_shift)
+    guide = np.searchsorted(pieces["end"], marks).astype(np.int32)
+
+    ends = _ends(cells)
+    support = float(ends.min()), float(ends.max()) - bands.discrete
+    squeezed = float(masses(cells, "squeeze").sum()) / mass
+    slots, origins, lattice = _slots(columns, cells, size, bands.discrete)
+    return Table(
+        slot_bits, rectangles, slots, origins, lattice, pieces, guide, guide_shift, cells, support, squeezed, mass
+    )
+
+
+def _ends(cells: Records) -> Floats:
+    """Both ends of each cell, as values of x."""
+    ends = np.array([cells["left"], cells["right"]])
+    curved = cells["direction"] != 0
+    with np.errstate(over="ignore", under="ignore"):
+        ends[:, curved] = cells["direction"][curved] * np.exp(ends[:, curved])
+        return np.add(ends, cells["origin"], out=ends)
+
+
+def _reach(cells: Records, discrete: bool) -> Floats:
+    """How far into each cell rectangles may go. In a logarithmic chart, that is while x still rounds to the origin."""
+    if discrete:
+        return np.where(cells["right"] - cells["left"] > 2 * MAX_INTEGERS, cells["left"], cells["right"])
+    with np.errstate(under="ignore"):
+        vanishing = np.log(np.spacing(np.abs(cells["origin"]))) - 1.5  # under a quarter of the spacing
+    return np.where(cells["direction"] == 0, cells["right"], np.minimum(cells["right"], vanishing))
+
+
+def _slots(columns: Records, cells: Records, size: int, discrete: bool) -> tuple[Floats, Floats | None, Ints | None]:
+    """The slots, their origins and their lattice. The slow slots come first and hold zeros."""
+    left, width, cell = columns["left"], columns["right"] - columns["left"], columns["cell"]
+
+    def spread(values: Floats) -> Floats:
+        values = np.repeat(values, columns["count"])
+        return np.concatenate([np.zeros(size - len(values)), values])
+
+    if discrete:
+        origin = np.floor(left)
+        left = left - origin
+        width = width - (left + width) * 2.0**-51  # so that no draw rounds up to the integer beyond the rectangle
+        lattice = np.column_stack([spread(origin).astype(np.int64), np.ones(size, np.int64)])
+        return np.column_stack([spread(left), spread(width)]), None, lattice
+    linear, origin = cells["direction"][cell] == 0, cells["origin"][cell]
+    slots = np.column_stack([spread(np.where(linear, left, 0)), spread(np.where(linear, width, 0))])
+    return slots, spread(origin) if origin.any() else None, None

@@ -1,0 +1,45 @@
+"""Envelopes built by hand, so that the engine is tested apart from the proofs."""
+
+import numpy as np
+
+from hatbox.engine.drawing import Drawing
+from hatbox.engine.tabled import TableSource
+from hatbox.envelope.bands import Bands
+from hatbox.envelope.table import tabulate
+
+
+def bands_around(edges, heights, gap, *, origin=0.0, direction=0.0, discrete=False):
+    """One chart, with lines a relative `gap` above and below those through `heights`, of shape (2, cells)."""
+    edges, heights = np.asarray(edges, float), np.asarray(heights, float)
+    chart = np.zeros(len(edges) - 1, np.int64)
+    hat, squeeze = heights * (1 + gap), heights * np.maximum(1 - gap, 0)
+    return Bands(edges[:-1], edges[1:], hat, squeeze, chart, np.array([origin]), np.array([direction]), 0.0, discrete)
+
+
+class Polyline:
+    """A density of straight lines through the given points, whose distribution function is known exactly."""
+
+    def __init__(self, edges, heights):
+        self.edges, self.heights = np.asarray(edges, float), np.asarray(heights, float)
+
+    def accept(self, cell, t, height):
+        along = (t - self.edges[cell]) / (self.edges[cell + 1] - self.edges[cell])
+        return height <= self.heights[cell] * (1 - along) + self.heights[cell + 1] * along
+
+    def cdf(self, x):
+        widths, low, high = np.diff(self.edges), self.heights[:-1], self.heights[1:]
+        before = np.concatenate([[0], np.cumsum(widths * (low + high) / 2)])
+        cell = np.clip(np.searchsorted(self.edges, x, side="right") - 1, 0, len(widths) - 1)
+        along = (x - self.edges[cell]) / widths[cell]
+        return (before[cell] + widths[cell] * along * (low[cell] + (high - low)[cell] * along / 2)) / before[-1]
+
+    def bands(self, gap=2.5e-4, **chart):
+        return bands_around(self.edges, [self.heights[:-1], self.heights[1:]], gap, **chart)
+
+    def sampler(self, gap=2.5e-4, slot_bits=None, **chart):
+        return Drawing(TableSource(tabulate(self.bands(gap, **chart), slot_bits), self.accept))
+
+
+def bell(cells=300):
+    edges = np.linspace(-7, 7, cells + 1)
+    return Polyline(edges, np.exp(-(edges**2) / 2))
