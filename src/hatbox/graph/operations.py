@@ -1,0 +1,335 @@
+"""The table of elementary operations. Special functions continue it in `special`.
+
+Whatever can be composed from these without loss is a plain function at the end, not another entry.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy import inf
+
+from hatbox.graph.nodes import CONSTANT, Node, Operand, Operation, as_node
+from hatbox.intervals import arithmetic as iv
+from hatbox.intervals import elementary, wide
+from hatbox.intervals.piecewise import Piecewise
+from hatbox.intervals.shapes import Enclosure, Even, Monotone, Wave
+
+LOG_2 = math.log(2)
+_RIGHT_ANGLE = math.nextafter(math.pi / 2, inf)  # rounded up, as the limit of a range must be
+
+
+def function(
+    name: str, value: Callable[..., Any], enclose: Enclosure, slope: Callable[[Node, Node], Operand], **facts: Any
+) -> Operation:
+    """Enter a continuous function of one argument x, given its slope in terms of the result y and of x."""
+    return Operation(name, value, enclose, lambda y, x, dx: slope(y, x) * dx, **facts)
+
+
+def _monotone(ufunc: np.ufunc, pins: dict[float, float], slope: Callable[..., Operand], **facts: Any) -> Operation:
+    return function(ufunc.__name__, ufunc, Monotone(ufunc, pins), slope, vanishes=pins.get(0) == 0, **facts)
+
+
+def _step(name: str, value: Callable[..., Any], enclose: Enclosure, **facts: Any) -> Operation:
+    return Operation(name, value, enclose, lambda y, x, dx: jump(y), **facts)
+
+
+def _over_rows(reduce: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda x: reduce(x, axis=0, keepdims=True)
+
+
+# Arithmetic
+
+
+def _short_sum(a: Node, b: Node) -> Operand | None:
+    for term, other in (a, b), (b, a):
+        if other.is_constant(0):
+            return term
+        if other.op is negative and other.args[0] is term:
+            return 0.0
+    return None
+
+
+def _short_product(a: Node, b: Node) -> Operand | None:
+    for factor, other in (a, b), (b, a):
+        if other.op is CONSTANT and other.rows == 1 and other.payload in (0, 1, -1):
+            return other if other.payload == 0 else factor if other.payload == 1 else -factor
+    return a**2 if a is b else None
+
+
+def _short_power(exponent: float, x: Node) -> Operand | None:
+    return 1.0 if exponent == 0 else x if exponent == 1 else None
+
+
+def _power_derivative(y: Node, x: Node, dx: Node) -> Node:
+    if y.payload > 0:
+        return y.payload * x ** (y.payload - 1) * dx
+    # Dividing by x makes the enclosure unknown across a pole, where the slope alone would suggest a monotone function.
+    return y.payload * y * (dx / x)
+
+
+add = Operation("add", np.add, iv.add, lambda y, a, b, da, db: da + db, wide=wide.add, shortcut=_short_sum)
+negative = Operation(
+    "negative",
+    np.negative,
+    iv.negate,
+    lambda y, x, dx: -dx,
+    log_form=lambda y, log_abs, x: log_abs(x),
+    wide=wide.same_size,
+    shortcut=lambda x: x.args[0] if x.op is negative else None,
+)
+absolute = Operation(
+    "absolute",
+    np.absolute,
+    iv.absolute,
+    lambda y, x, dx: where(positive(x), dx, -dx),
+    log_form=lambda y, log_abs, x: log_abs(x),
+    wide=wide.same_size,
+    shortcut=lambda x: x if x.op in (absolute, exp) else abs(x.args[0]) if x.op is negative else None,
+)
+multiply = Operation(
+    "multiply",
+    np.multiply,
+    iv.multiply,
+    lambda y, a, b, da, db: da * b + a * db,
+    log_form=lambda y, log_abs, a, b: log_abs(a) + log_abs(b),
+    wide=wide.multiply,
+    shortcut=_short_product,
+)
+divide = Operation(
+    "divide",
+    np.divide,
+    iv.divide,
+    lambda y, a, b, da, db: (da - y * db) / b,
+    log_form=lambda y, log_abs, a, b: log_abs(a) - log_abs(b),
+    wide=wide.divide,
+    shortcut=lambda a, b: a if b.is_constant(1) or (a.is_constant(0) and b.op is not CONSTANT) else None,
+)
+power = Operation(
+    "power",
+    lambda exponent, x: x**exponent,
+    elementary.power,
+    _power_derivative,
+    log_form=lambda y, log_abs, x: y.payload * log_abs(x),
+    wide=wide.power,
+    margin=lambda y, x: 1.0 if y.payload.is_integer() else x,
+    shortcut=_short_power,
+)
+raised = Operation(
+    "raised",
+    np.power,
+    elementary.raised,
+    lambda y, a, b, da, db: y * (b * (da / a) + log(a) * db),
+    log_form=lambda y, log_abs, a, b: b * log_abs(a),
+    wide=wide.raised,
+    margin=lambda y, a, b: where(zero(b - floor(b)), 1.0, a),
+    shortcut=lambda a, b: power(a, payload=b.payload) if b.op is CONSTANT and b.rows == 1 else None,
+)
+
+# Exponentials and logarithms
+
+
+def _expit(x: Any) -> Any:
+    return np.exp(np.minimum(x, 0.0)) / (1 + np.exp(-np.abs(x)))
+
+
+exp = function("exp", np.exp, elementary.exp, lambda y, x: y, log_form=lambda y, log_abs, x: x, wide=wide.exp)
+expm1 = _monotone(
+    np.expm1,
+    {-inf: -1, 0: 0, inf: inf},
+    lambda y, x: exp(x),
+    log_form=lambda y, log_abs, x: maximum(x, 0.0) + log(-expm1(-abs(x))),
+)
+log = Operation(
+    "log",
+    np.log,
+    elementary.log,
+    lambda y, x, dx: dx / x,
+    wide=wide.log,
+    margin=lambda y, x: x,
+    shortcut=lambda x: x.args[0] if x.op is exp else None,
+)
+log1p = _monotone(
+    np.log1p, {-1: -inf, 0: 0, inf: inf}, lambda y, x: 1 / (1 + x), wide=wide.log1p, margin=lambda y, x: 1 + x
+)
+logaddexp = Operation(
+    "logaddexp",
+    np.logaddexp,
+    elementary.logaddexp,
+    lambda y, a, b, da, db: mix(logistic(a - b), da, db),
+    wide=wide.logaddexp,
+    shortcut=lambda a, b: a if b.is_constant(-inf) else b if a.is_constant(-inf) else None,
+)
+logistic = function(
+    "logistic",
+    _expit,
+    Monotone(_expit, {-inf: 0, 0: 0.5, inf: 1}),
+    lambda y, x: y * logistic(-x),
+    log_form=lambda y, log_abs, x: -logaddexp(0.0, -x),
+)
+
+# Circular and hyperbolic functions
+
+sin = function("sin", np.sin, Wave(np.sin, np.cos), lambda y, x: cos(x), vanishes=True)
+cos = function("cos", np.cos, Wave(np.cos, lambda x: -np.sin(x)), lambda y, x: -sin(x))
+tan = function("tan", np.tan, elementary.tan, lambda y, x: 1 + y**2 + jump(zero(cos(x))), vanishes=True)
+arcsin = _monotone(
+    np.arcsin,
+    {-1: -_RIGHT_ANGLE, 0: 0, 1: _RIGHT_ANGLE},
+    lambda y, x: ((1 - x) * (1 + x)) ** -0.5,
+    margin=lambda y, x: 1 - abs(x),
+)
+arccos = _monotone(
+    np.arccos, {-1: 2 * _RIGHT_ANGLE, 1: 0}, lambda y, x: -(((1 - x) * (1 + x)) ** -0.5), margin=lambda y, x: 1 - abs(x)
+)
+arctan = _monotone(np.arctan, {-inf: -_RIGHT_ANGLE, 0: 0, inf: _RIGHT_ANGLE}, lambda y, x: 1 / (1 + x**2))
+sinh = _monotone(
+    np.sinh,
+    {-inf: -inf, 0: 0, inf: inf},
+    lambda y, x: cosh(x),
+    log_form=lambda y, log_abs, x: abs(x) + (log(-expm1(-2 * abs(x))) - LOG_2),
+)
+cosh = function(
+    "cosh",
+    np.cosh,
+    Even(Monotone(np.cosh, {0: 1, inf: inf})),
+    lambda y, x: sinh(x),
+    log_form=lambda y, log_abs, x: logaddexp(x, -x) - LOG_2,
+)
+tanh = _monotone(np.tanh, {-inf: -1, 0: 0, inf: 1}, lambda y, x: cosh(x) ** -2)
+arcsinh = _monotone(np.arcsinh, {-inf: -inf, 0: 0, inf: inf}, lambda y, x: (1 + x**2) ** -0.5, wide=wide.arcsinh)
+arccosh = _monotone(
+    np.arccosh, {1: 0, inf: inf}, lambda y, x: ((x - 1) * (x + 1)) ** -0.5, wide=wide.arcsinh, margin=lambda y, x: x - 1
+)
+arctanh = _monotone(
+    np.arctanh, {-1: -inf, 0: 0, 1: inf}, lambda y, x: 1 / ((1 - x) * (1 + x)), margin=lambda y, x: 1 - abs(x)
+)
+
+# Steps and choices
+
+floor = _step("floor", np.floor, np.floor)
+positive = _step("positive", lambda x: (x > 0).astype(float), iv.positive, wide=wide.positive)
+zero = _step("zero", lambda x: (x == 0).astype(float), iv.zero, wide=wide.zero)
+where = Operation(
+    "where",
+    lambda condition, a, b: np.where(condition > 0, a, b),
+    iv.where,
+    lambda y, condition, a, b, _, da, db: where(condition, da, db) + jump(condition),
+    log_form=lambda y, log_abs, condition, a, b: where(condition, log_abs(a), log_abs(b)),
+    wide=wide.where,
+    shortcut=lambda condition, a, b: (
+        a if a is b or condition.is_constant(1) else b if condition.is_constant(0) else None
+    ),
+)
+maximum = Operation(
+    "maximum",
+    np.maximum,
+    np.maximum,
+    lambda y, a, b, da, db: where(positive(a - b), da, db),
+    wide=wide.maximum,
+    shortcut=lambda a, b: a if a is b or b.is_constant(-inf) else b if a.is_constant(-inf) else None,
+)
+piecewise = Operation(
+    "piecewise",
+    Piecewise.__call__,
+    Piecewise.enclose,
+    lambda y, x, dx: (
+        piecewise(x, payload=y.payload.derivative) * dx
+        + (0.0 if y.payload.smoothness else jump(piecewise(x, payload=y.payload.numbering)))
+    ),
+)
+
+# Reductions over the data axis
+
+total = Operation(
+    "total",
+    _over_rows(np.sum),
+    iv.total,
+    lambda y, x, dx: total(dx) if dx.rows > 1 else x.rows * dx,
+    wide=wide.total,
+    reduces=True,
+)
+logsumexp = Operation(
+    "logsumexp",
+    _over_rows(np.logaddexp.reduce),
+    elementary.logsumexp,
+    lambda y, x, dx: average(exp(minimum(x - y, 0.0)), dx) if dx.rows > 1 else dx,
+    reduces=True,
+)
+greatest = Operation(
+    "greatest",
+    _over_rows(np.max),
+    iv.greatest,
+    lambda y, x, dx: average((leads := at_least(x, y)) / maximum(total(leads), 1.0), dx) if dx.rows > 1 else dx,
+    reduces=True,
+)
+
+# Aids to tight enclosures. They arise in derivatives and rewriting, never in a traced function.
+
+#: The slope of a step function, given its value.
+jump = Operation("jump", np.zeros_like, iv.jump, lambda y, level, _: y)
+#: ``weight * a + (1 - weight) * b``
+mix = Operation(
+    "mix",
+    lambda weight, a, b: np.where(weight == 0, 0.0, weight * a) + np.where(weight == 1, 0.0, (1 - weight) * b),
+    iv.mix,
+    lambda y, weight, a, b, dweight, da, db: mix(weight, da, db) + dweight * (a - b),
+    shortcut=lambda weight, a, b: a if a is b else weight * a if b.is_constant(0) else None,
+)
+#: A mean over the data axis, with weights that sum to one.
+average = Operation(
+    "average",
+    lambda weights, x: np.sum(np.where(weights == 0, 0.0, weights * x), axis=0, keepdims=True),
+    iv.average,
+    lambda y, weights, x, dweights, dx: average(weights, dx) + total(dweights * (x - y)),
+    reduces=True,
+)
+#: Some number between zero and the argument, as in the mean value theorem.
+somewhere = Operation(
+    "somewhere", lambda x: x / 2, lambda x: iv.hull(x, iv.ZERO), lambda y, x, dx: jump(y), wide=wide.somewhere
+)
+#: One number, given by two formulas.
+either = Operation("either", lambda a, b: a, iv.meet, lambda y, a, b, da, db: da, wide=wide.meet)
+#: A number, and another formula for the logarithm of its size.
+with_magnitude = Operation(
+    "with_magnitude", lambda x, _: x, lambda x, _: x, lambda y, x, magnitude, dx, _: dx, wide=wide.with_magnitude
+)
+
+# Compositions
+
+
+def minimum(a: Operand, b: Operand) -> Node:
+    return -maximum(-a, -b)
+
+
+def greater(a: Operand, b: Operand) -> Node:
+    return positive(a - b)
+
+
+def at_least(a: Operand, b: Operand) -> Node:
+    return 1 - positive(b - a)
+
+
+def equal(a: Operand, b: Operand) -> Node:
+    return zero(a - b)
+
+
+def both(a: Operand, b: Operand) -> Node:
+    """Logical and, of truth values."""
+    return a if isinstance(a, Node) and a is b else multiply(a, b)
+
+
+def any_of(a: Operand, b: Operand) -> Node:
+    """Logical or, of truth values."""
+    return where(a, 1.0, b)
+
+
+def sign(x: Operand) -> Node:
+    return positive(x) - positive(-x)
+
+
+def remainder(a: Operand, b: Operand) -> Node:
+    """Python's ``a % b``. Clipping changes no value, and keeps the enclosure bounded over many periods."""
+    rest = as_node(a) - b * floor(divide(a, b))
+    return minimum(maximum(rest, minimum(b, 0.0)), maximum(b, 0.0))

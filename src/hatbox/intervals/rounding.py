@@ -1,0 +1,168 @@
+"""Outward rounding. No other module decides how far to round.
+
+Sums, products and quotients are rounded only when they are inexact, which error-free transformations reveal. So
+``1 - 1`` is exactly zero, and signs at the edge of a domain can be proven. Library functions are padded by a stated
+`Accuracy` instead.
+"""
+
+import sys
+from typing import Any, NamedTuple, TypeAlias
+
+import numba
+import numpy as np
+
+from hatbox.arrays import Floats
+from hatbox.jit import kernel, step
+
+Interval: TypeAlias = Floats
+
+EPSILON = sys.float_info.epsilon
+LARGEST = sys.float_info.max
+SMALLEST = 5e-324
+# Below this the rounding error of a product may itself underflow, and so hide.
+_FAINT = 2.0**-960
+_ADD, _MULTIPLY, _DIVIDE = range(3)
+
+
+class Accuracy(NamedTuple):
+    """The error that a library function is assumed never to exceed: ``relative * abs(result) + absolute``."""
+
+    relative: float
+    absolute: float = 0.0
+
+
+ELEMENTARY = Accuracy(8 * EPSILON)
+
+
+def add(a: Interval, b: Interval) -> Interval:
+    return _combine(_ADD, np.ascontiguousarray(a), np.ascontiguousarray(b))
+
+
+def multiply(a: Interval, b: Interval) -> Interval:
+    """Enclose the product, where an exact zero times anything is zero."""
+    return _combine(_MULTIPLY, np.ascontiguousarray(a), np.ascontiguousarray(b))
+
+
+def divide(a: Interval, b: Interval) -> Interval:
+    """Enclose the quotient at every non-zero value of `b`."""
+    return _combine(_DIVIDE, np.ascontiguousarray(a), np.ascontiguousarray(b))
+
+
+def widen(y: Interval, accuracy: Accuracy, x: Interval, pins: Floats) -> Interval:
+    """Pad, in place, the values `y` that an increasing function took at the ends of `x`.
+
+    Each row of `pins` is a point of the function's graph that is known exactly. Padding never crosses one.
+    """
+    y = np.ascontiguousarray(y)
+    _widen(y.reshape(2, -1), accuracy.relative, accuracy.absolute, np.ascontiguousarray(x).reshape(2, -1), pins)
+    return y
+
+
+_NO_PINS = np.empty((0, 2))
+
+
+def pad(y: Interval, accuracy: Accuracy) -> Interval:
+    """Pad `y` in place."""
+    return widen(y, accuracy, y, _NO_PINS)
+
+
+@numba.extending.intrinsic  # type: ignore[untyped-decorator]
+def _fused(_context: Any, a: Any, b: Any, c: Any) -> Any:
+    """``a * b + c`` with a single rounding."""
+    return a(a, b, c), lambda _context, builder, _signature, operands: builder.fma(*operands)
+
+
+@step
+def _below(value: float) -> float:
+    """A float one or two places below `value`, and not below zero unless `value` is."""
+    lower = min(value, LARGEST) - (min(abs(value), LARGEST) * EPSILON + SMALLEST)
+    return max(lower, 0.0) if np.copysign(1.0, value) > 0 else lower
+
+
+@step
+def _sum_down(a: float, b: float) -> float:
+    total = a + b
+    part = total - a
+    error = (a - (total - part)) + (b - part)
+    exact = (error >= 0) | (abs(a) == np.inf) | (abs(b) == np.inf)
+    return total if exact else _below(total)
+
+
+@step
+def _product_down(a: float, b: float) -> float:
+    product = a * b
+    exact = ((_fused(a, b, -product) >= 0) & (abs(product) > _FAINT)) | (abs(a) == np.inf) | (abs(b) == np.inf)
+    rounded = product if exact else _below(product)
+    return 0.0 if (a == 0) | (b == 0) else rounded
+
+
+@step
+def _quotient_down(a: float, b: float) -> float:
+    """For ``b >= 0``."""
+    quotient = a / abs(b)
+    exact = (_fused(-quotient, b, a) >= 0) & (min(abs(a), abs(quotient)) > _FAINT)
+    rounded = quotient if exact | (abs(a) == np.inf) | (b == np.inf) | (b == 0) else _below(quotient)
+    return 0.0 if a == 0 else rounded if quotient == quotient else -np.inf
+
+
+@step
+def _spread(a: Interval, rows: int, cells: int) -> Floats:
+    """Broadcast and flatten, so that the arithmetic runs in one loop that vectorises."""
+    if a.size == 2 * rows * cells:
+        return a.reshape(a.size)
+    flat = np.empty(2 * rows * cells)
+    for end in range(2):
+        for row in range(rows):
+            source, start = row if a.shape[1] > 1 else 0, np.uint64((end * rows + row) * cells)
+            if a.shape[2] > 1:
+                for cell in range(cells):
+                    flat[start + np.uint64(cell)] = a[end, source, cell]
+            else:
+                value = a[end, source, 0]
+                for cell in range(cells):
+                    flat[start + np.uint64(cell)] = value
+    return flat
+
+
+@kernel
+def _combine(kind: int, left: Interval, right: Interval) -> Interval:
+    rows = left.shape[1] if right.shape[1] == 1 else right.shape[1]
+    cells = left.shape[2] if right.shape[2] == 1 else right.shape[2]
+    n = rows * cells
+    a, b, out = _spread(left, rows, cells), _spread(right, rows, cells), np.empty(2 * n)
+    a_high, b_high, out_high = a[n:], b[n:], out[n:]
+    if kind == _ADD:
+        for i in range(n):
+            low, high = _sum_down(a[i], b[i]), -_sum_down(-a_high[i], -b_high[i])
+            # inf - inf at one end only: a true infinity meets a finite number of unknown size, and wins.
+            out[i] = low if low == low else high if high == high else -np.inf
+            out_high[i] = high if high == high else low if low == low else np.inf
+    elif kind == _MULTIPLY:
+        for i in range(n):
+            p, q, r, s = a[i], a_high[i], b[i], b_high[i]
+            out[i] = min(_product_down(p, r if p >= 0 else s), _product_down(q, r if q >= 0 else s))
+            out_high[i] = -min(_product_down(-p, s if p >= 0 else r), _product_down(-q, s if q >= 0 else r))
+    else:
+        for i in range(n):
+            p, q, r, s = a[i], a_high[i], b[i], b_high[i]
+            if r < 0:
+                p, q, r, s = -q, -p, -s, -r
+            known = ((r >= 0) & (s > 0)) | ((p == 0) & (q == 0) & (r < s))
+            low, high = _quotient_down(p, s if p >= 0 else r), -_quotient_down(-q, r if q >= 0 else s)
+            out[i] = low if known else -np.inf
+            out_high[i] = high if known else np.inf
+    return out.reshape(2, rows, cells)
+
+
+@kernel
+def _widen(y: Floats, relative: float, absolute: float, x: Floats, pins: Floats) -> None:
+    absolute += 4 * SMALLEST
+    for i in range(y.shape[1]):
+        low, high = min(y[0, i], LARGEST), max(y[1, i], -LARGEST)
+        y[0, i] = low - (abs(low) * relative + absolute) if y[0, i] == y[0, i] else -np.inf
+        y[1, i] = high + (abs(high) * relative + absolute) if y[1, i] == y[1, i] else np.inf
+    for pin in range(len(pins)):
+        at, value = pins[pin, 0], pins[pin, 1]
+        for i in range(y.shape[1]):
+            y[0, i] = max(y[0, i], value if x[0, i] >= at else -np.inf)
+            y[1, i] = min(y[1, i], value if x[1, i] <= at else np.inf)

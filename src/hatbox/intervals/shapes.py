@@ -1,0 +1,65 @@
+"""Enclosures of a function that follow from facts about its shape."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from hatbox.arrays import Floats
+from hatbox.intervals.arithmetic import absolute, hull, negate
+from hatbox.intervals.rounding import ELEMENTARY, Accuracy, Interval, pad, widen
+
+Function = Callable[[Floats], Floats]
+Enclosure = Callable[[Interval], Interval]
+
+
+class Monotone:
+    """A function that only rises or only falls.
+
+    `pins` maps arguments to exactly known values or limits. It must hold both ends of the function's domain, to
+    which arguments are clipped, and they tell which way the function runs.
+    """
+
+    def __init__(self, function: Function, pins: Mapping[float, float], accuracy: Accuracy = ELEMENTARY) -> None:
+        self.function, self.accuracy = function, accuracy
+        self.low, self.high = min(pins), max(pins)
+        self.rising = pins[self.low] < pins[self.high]
+        self._pins = np.array([(at if self.rising else -at, value) for at, value in pins.items()], dtype=float)
+
+    def __call__(self, x: Interval) -> Interval:
+        if self.low > -np.inf:
+            x = np.maximum(x, self.low)
+        if self.high < np.inf:
+            x = np.minimum(x, self.high)
+        if self.rising:
+            return widen(self.function(x), self.accuracy, x, self._pins)
+        return widen(self.function(x[::-1]), self.accuracy, negate(x), self._pins)
+
+
+@dataclass(frozen=True)
+class Even:
+    """A function of the absolute value alone."""
+
+    right_half: Enclosure
+
+    def __call__(self, x: Interval) -> Interval:
+        return self.right_half(absolute(x))
+
+
+@dataclass(frozen=True)
+class Wave:
+    """A sinusoid. Turning points are found from the sign of the slope, which stays reliable for huge arguments."""
+
+    function: Function
+    slope: Function
+
+    def __call__(self, x: Interval) -> Interval:
+        ends, slopes = self.function(x), self.slope(x)
+        ends = hull(ends[[0, 0]], ends[[1, 1]])
+        # A sinusoid rounds to zero only where it is zero.
+        y = np.where(ends == 0, 0.0, pad(ends.copy(), ELEMENTARY))
+        long = ~(x[1] - x[0] < 3.14)
+        rising = slopes > 0
+        y[0][long | (rising[1] & ~rising[0])] = -1.0
+        y[1][long | (rising[0] & ~rising[1])] = 1.0
+        return np.minimum(np.maximum(y, -1.0), 1.0)
