@@ -5,18 +5,18 @@ where SciPy returns a tuple. A function that can overflow or underflow is the ex
 log form. docs/accuracy.md lists the error that is assumed of each.
 """
 
-from hatbox.graph.special import bessel, gamma, gaussian, logarithmic, modified_bessel, polynomials, voigt
+from hatbox.graph.special import (  # noqa: F401 (each enters its functions on import)
+    bessel,
+    gamma,
+    gaussian,
+    incomplete,
+    integrals,
+    logarithmic,
+    modified_bessel,
+    polynomials,
+    voigt,
+)
 from hatbox.graph.special.common import FUNCTIONS
 from hatbox.graph.special.gamma import complex_loggamma
 
-__all__ = [
-    "FUNCTIONS",
-    "bessel",
-    "complex_loggamma",
-    "gamma",
-    "gaussian",
-    "logarithmic",
-    "modified_bessel",
-    "polynomials",
-    "voigt",
-]
+__all__ = ["FUNCTIONS", "complex_loggamma"]

@@ -116,6 +116,10 @@ def xlogy(x: Node, y: Node) -> Node:
     return x_log_x(x) if x is y else _times(x, op.log(y))
 
 
+def xlog1py(x: Node, y: Node) -> Node:
+    return _times(x, op.log1p(y))
+
+
 def _rel_entr(x: Node, y: Node) -> Node:
     return choose(op.at_least(op.minimum(x, y), 0.0), x_log_x(x) - xlogy(x, y), inf)
 
@@ -156,7 +160,7 @@ define("cosm1", lambda x: -2 * op.sin(x / 2) ** 2)
 define("powm1", _powm1)
 define("exprel", lambda x: op.exp(log_exprel(x)))
 define("xlogy", xlogy)
-define("xlog1py", lambda x, y: _times(x, op.log1p(y)))
+define("xlog1py", xlog1py)
 define("entr", lambda x: choose(op.at_least(x, 0.0), -x_log_x(x), -inf))
 define("rel_entr", _rel_entr)
 define("kl_div", lambda x, y: _rel_entr(x, y) - x + y)
