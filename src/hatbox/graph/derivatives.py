@@ -17,3 +17,8 @@ def differentiate(root: Node, variable: Node) -> Node:
 def chain_rule(node: Node, slopes: dict[Node, Node]) -> Node:
     """The derivative of one node, given those of its arguments that are not constant."""
     return as_node(node.op.derivative(node, *node.args, *[slopes.get(arg, _ZERO) for arg in node.args]))
+
+
+def slope_of(node: Node, x: Node) -> Node:
+    """The derivative, at `x`, of the function of one argument that `node` applies."""
+    return as_node(node.op.derivative(node.op(x, payload=node.payload), x, constant(1.0)))

@@ -8,7 +8,7 @@ in the user's code can make a graph very deep.
 import math
 import os
 import threading
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 from weakref import WeakValueDictionary
@@ -45,6 +45,8 @@ class Operation:
     margin: Callable[..., "Operand"] | None = None
     #: ``(*arguments)`` to a simpler expression for the result, or to None.
     shortcut: Callable[..., "Operand | None"] | None = None
+    #: ``(sign, x)`` to ``1 + sign * y`` in a form free of cancellation, or to None.
+    complement: Callable[..., "Operand | None"] | None = None
     #: Whether this smooth function of one argument passes through the origin.
     vanishes: bool = False
     #: Whether it collapses the data axis.
@@ -181,13 +183,13 @@ def as_node(operand: Operand) -> Node:
     return operand if isinstance(operand, Node) else constant(operand)
 
 
-def walk(roots: Iterable[Node]) -> list[Node]:
-    """List every node that the roots depend on, once each, arguments first."""
+def walk(roots: Iterable[Node], skip: Container[Node] = ()) -> list[Node]:
+    """List every node that the roots depend on, once each, arguments first, leaving out those in `skip`."""
     done: dict[Node, None] = {}
     pending = list(roots)[::-1]
     while pending:
         node = pending[-1]
-        if missing := [arg for arg in node.args if arg not in done]:
+        if missing := [arg for arg in node.args if arg not in done and arg not in skip]:
             pending += missing[::-1]
         else:
             done[pending.pop()] = None

@@ -13,6 +13,7 @@ from numpy import inf
 from hatbox.graph.nodes import CONSTANT, Node, Operand, Operation, as_node
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals import elementary, wide
+from hatbox.intervals.arithmetic import Interval
 from hatbox.intervals.piecewise import Piecewise
 from hatbox.intervals.shapes import Enclosure, Even, Monotone, Wave
 
@@ -134,12 +135,20 @@ def _expit(x: Any) -> Any:
     return np.exp(np.minimum(x, 0.0)) / (1 + np.exp(-np.abs(x)))
 
 
-exp = function("exp", np.exp, elementary.exp, lambda y, x: y, log_form=lambda y, log_abs, x: x, wide=wide.exp)
+exp = function(
+    "exp",
+    np.exp,
+    elementary.exp,
+    lambda y, x: y,
+    log_form=lambda y, log_abs, x: x,
+    wide=wide.exp,
+    complement=lambda sign, x: -expm1(x) if sign < 0 else None,
+)
 expm1 = _monotone(
     np.expm1,
     {-inf: -1, 0: 0, inf: inf},
     lambda y, x: exp(x),
-    log_form=lambda y, log_abs, x: maximum(x, 0.0) + log(-expm1(-abs(x))),
+    log_form=lambda y, log_abs, x: maximum(x, 0.0) + log_size(expm1(-abs(x))),
 )
 log = Operation(
     "log",
@@ -148,6 +157,15 @@ log = Operation(
     lambda y, x, dx: dx / x,
     wide=wide.log,
     margin=lambda y, x: x,
+    shortcut=lambda x: x.args[0] if x.op is exp else None,
+)
+#: log|x|
+log_size = Operation(
+    "log_size",
+    lambda x: np.log(np.abs(x)),
+    Even(elementary.log),
+    lambda y, x, dx: dx / x,
+    wide=wide.log,
     shortcut=lambda x: x.args[0] if x.op is exp else None,
 )
 log1p = _monotone(
@@ -167,12 +185,19 @@ logistic = function(
     Monotone(_expit, {-inf: 0, 0: 0.5, inf: 1}),
     lambda y, x: y * logistic(-x),
     log_form=lambda y, log_abs, x: -logaddexp(0.0, -x),
+    complement=lambda sign, x: logistic(-x) if sign < 0 else None,
 )
 
 # Circular and hyperbolic functions
 
 sin = function("sin", np.sin, Wave(np.sin, np.cos), lambda y, x: cos(x), vanishes=True)
-cos = function("cos", np.cos, Wave(np.cos, lambda x: -np.sin(x)), lambda y, x: -sin(x))
+cos = function(
+    "cos",
+    np.cos,
+    Wave(np.cos, lambda x: -np.sin(x)),
+    lambda y, x: -sin(x),
+    complement=lambda sign, x: 2 * (cos if sign > 0 else sin)(0.5 * x) ** 2,
+)
 tan = function("tan", np.tan, elementary.tan, lambda y, x: 1 + y**2 + jump(zero(cos(x))), vanishes=True)
 arcsin = _monotone(
     np.arcsin,
@@ -188,7 +213,7 @@ sinh = _monotone(
     np.sinh,
     {-inf: -inf, 0: 0, inf: inf},
     lambda y, x: cosh(x),
-    log_form=lambda y, log_abs, x: abs(x) + (log(-expm1(-2 * abs(x))) - LOG_2),
+    log_form=lambda y, log_abs, x: abs(x) + (log_size(expm1(-2 * abs(x))) - LOG_2),
 )
 cosh = function(
     "cosh",
@@ -197,7 +222,9 @@ cosh = function(
     lambda y, x: sinh(x),
     log_form=lambda y, log_abs, x: logaddexp(x, -x) - LOG_2,
 )
-tanh = _monotone(np.tanh, {-inf: -1, 0: 0, inf: 1}, lambda y, x: cosh(x) ** -2)
+tanh = _monotone(
+    np.tanh, {-inf: -1, 0: 0, inf: 1}, lambda y, x: cosh(x) ** -2, complement=lambda sign, x: 2 * logistic(2 * sign * x)
+)
 arcsinh = _monotone(np.arcsinh, {-inf: -inf, 0: 0, inf: inf}, lambda y, x: (1 + x**2) ** -0.5, wide=wide.arcsinh)
 arccosh = _monotone(
     np.arccosh, {1: 0, inf: inf}, lambda y, x: ((x - 1) * (x + 1)) ** -0.5, wide=wide.arcsinh, margin=lambda y, x: x - 1
@@ -296,6 +323,25 @@ with_magnitude = Operation(
     "with_magnitude", lambda x, _: x, lambda x, _: x, lambda y, x, magnitude, dx, _: dx, wide=wide.with_magnitude
 )
 
+
+def _anchored_derivative(y: Node, plain: Node, t: Node, coefficient: Node, slope: Node, *_: Node) -> Node:
+    order, slack = y.payload
+    if order == 1:
+        return either(slope, coefficient)
+    return anchored(slope, t, order * coefficient, payload=(order - 1, slack))
+
+
+def _enclose_anchored(fixed: tuple[int, float], plain: Interval, t: Interval, coefficient: Interval) -> Interval:
+    order, slack = fixed
+    return iv.meet(iv.multiply(elementary.power(float(order), t), coefficient), iv.add(plain, iv.span(-slack, slack)))
+
+
+#: A number that vanishes with t, given by its plain formula, good to within a slack, and by Taylor's theorem as
+#: ``coefficient * t**order``. The payload is (order, slack).
+anchored = Operation(
+    "anchored", lambda _, plain, t, coefficient: plain, _enclose_anchored, _anchored_derivative, wide=wide.anchored
+)
+
 # Compositions
 
 
@@ -333,3 +379,8 @@ def remainder(a: Operand, b: Operand) -> Node:
     """Python's ``a % b``. Clipping changes no value, and keeps the enclosure bounded over many periods."""
     rest = as_node(a) - b * floor(divide(a, b))
     return minimum(maximum(rest, minimum(b, 0.0)), maximum(b, 0.0))
+
+
+def product(x: Node) -> Node:
+    """The product over the data axis, which may lie far outside the range of floats."""
+    return exp(total(log_size(x))) * (1 - 2 * remainder(total(positive(-x)), 2.0))

@@ -1,6 +1,6 @@
 """Evaluation of a graph over many cells at once: in floats, in intervals, or in wide intervals."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -67,7 +67,7 @@ class Program:
 
     @cached_property
     def _interval_plan(self) -> tuple[list[Any], list[Callable[..., Any]]]:
-        constants = [constant_interval(node, self.blurred) for node in self._constants]
+        constants = [_constant_interval(node, self.blurred) for node in self._constants]
         return constants, [_bind(node, node.op.enclose) for node, _, _ in self._steps]
 
     @cached_property
@@ -98,17 +98,35 @@ class Program:
         return outputs
 
 
-def constant_interval(node: Node, blurred: bool = False) -> Interval:
+class Ranges:
+    """Enclosures of any node, computed on demand and kept, given those of the variables."""
+
+    def __init__(self, known: Mapping[Node, Interval], *, blurred: bool = False) -> None:
+        self._known, self._blurred = dict(known), blurred
+
+    def __getitem__(self, root: Node) -> Interval:
+        known = self._known
+        if root not in known:
+            with np.errstate(all="ignore"):
+                for node in walk([root], skip=known):
+                    if node.args:
+                        known[node] = _bind(node, node.op.enclose)(*[known[arg] for arg in node.args])
+                    else:
+                        known[node] = _constant_interval(node, self._blurred)
+        return known[root]
+
+    def __setitem__(self, node: Node, enclosure: Interval) -> None:
+        self._known[node] = enclosure
+
+    def never_negative(self, node: Node) -> bool:
+        return bool(self[node][0].min() >= 0)
+
+
+def _constant_interval(node: Node, blurred: bool) -> Interval:
     x = np.array([node.payload, node.payload]).reshape(2, -1, 1)
-    if np.isnan(x).any():
+    if node.rows > 1 or node.payload != node.payload:
         x = np.where(np.isnan(x), iv.ENTIRE, x)
     return np.where(x == np.floor(x), x, iv.blur(x, BLUR_ULPS)) if blurred else x
-
-
-def enclose_node(node: Node, *args: Interval) -> Interval:
-    """Enclose one node, given enclosures of its arguments."""
-    y: Interval = _bind(node, node.op.enclose)(*args) if args else constant_interval(node)
-    return y
 
 
 def _bind(node: Node, rule: Callable[..., Any]) -> Callable[..., Any]:

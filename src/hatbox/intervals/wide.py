@@ -142,3 +142,7 @@ def meet(y: Interval, a: Wide, b: Wide) -> Wide:
 
 def with_magnitude(y: Interval, x: Wide, magnitude: Wide) -> Wide:
     return Wide.of(y, iv.meet(x.magnitude, magnitude.value))
+
+
+def anchored(fixed: tuple[int, float], y: Interval, plain: Wide, t: Wide, coefficient: Wide) -> Wide:
+    return Wide.of(y, iv.add(iv.multiply(iv.point(fixed[0]), t.magnitude), coefficient.magnitude))

@@ -1,0 +1,92 @@
+"""A graph in a local coordinate t = x - c, accurate however small t is.
+
+The last gap between floats below 1 holds 2.5% of the mass of ``(1 - x)**-0.9``, and ``x - sin(x)`` has no correct
+digit at 1e-8. Both faults lie in a node that cancels to zero at c. Each such node is given a second formula, Taylor's
+``t**k * u_k(c + some part of t) / k!``, where the k-th derivative u_k is the first that does not vanish.
+
+A node that is zero at c to within the rounding of c and of its constants counts as exactly zero there. So
+``1 / sqrt(sin(x))`` has its pole at the float nearest pi.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from hatbox.graph import operations as op
+from hatbox.graph.derivatives import differentiate
+from hatbox.graph.nodes import CONSTANT, Node, Operation, substitute, transform, walk
+from hatbox.graph.program import Ranges
+from hatbox.intervals import arithmetic as iv
+
+_HIGHEST_ORDER = 8
+# Derivatives of high order can grow exponentially.
+_LARGEST_DERIVATIVE = 2000
+_ORIGIN_ULPS = 2
+
+# Functions that are singular at a non-zero argument, written so that the cancellation shows.
+_EXPOSED: dict[Operation, Callable[[Node], Node]] = {
+    op.log1p: lambda u: op.log(1 + u),
+    op.arctanh: lambda u: (op.log(1 + u) - op.log(1 - u)) / 2,
+    op.arccos: lambda u: 2 * op.arcsin(((1 - u) / 2) ** 0.5),
+    op.arccosh: lambda u: 2 * op.arcsinh(((u - 1) / 2) ** 0.5),
+    op.tan: lambda u: op.sin(u) / op.cos(u),
+}
+
+
+def anchor(root: Node, x: Node, origin: float) -> Node:
+    """Rewrite `root` so that the variable `x` measures the distance from `origin`."""
+    at_origin = {x: iv.blur(iv.point(origin), _ORIGIN_ULPS)}
+    near = Ranges(at_origin, blurred=True)
+    root = transform(root, lambda node: _expose(node, near))
+    near = Ranges(at_origin, blurred=True)
+    new = {x: x + origin}
+    for node in walk([root], skip=new) if root is not x else ():
+        new[node] = node.with_args(*[new[arg] for arg in node.args])
+        if node.op is op.add and (offset := _offset_from(x, node, origin)) is not None:
+            new[node] = offset
+            near[node] = Ranges({x: iv.ZERO})[offset]
+        elif _cancels(node, near) and (leading := _leading_term(node, x, near)):
+            order, derivative = leading
+            coefficient = substitute(derivative, {x: op.somewhere(x) + origin}) / float(math.factorial(order))
+            if order == 1 and coefficient.op is CONSTANT:
+                new[node] = coefficient * x
+            else:
+                new[node] = op.anchored(new[node], x, coefficient, payload=(order, float(np.abs(near[node]).max())))
+            near[node] = iv.ZERO
+    return new[root]
+
+
+def _expose(node: Node, near: Ranges) -> Node:
+    if node.op not in _EXPOSED:
+        return node
+    margin = node.op.margin(node, *node.args) if node.op.margin else op.cos(*node.args)
+    assert isinstance(margin, Node)
+    return _EXPOSED[node.op](*node.args) if iv.holds_zero(near[margin]).any() else node
+
+
+def _offset_from(x: Node, total: Node, origin: float) -> Node | None:
+    """``x - data`` in the local coordinate, where only some of the data may equal the origin."""
+    for term, data in total.args, total.args[::-1]:
+        if data.op is CONSTANT and data.rows > 1 and term in (x, -x):
+            return term + (data + (origin if term is x else -origin))
+    return None
+
+
+def _cancels(node: Node, near: Ranges) -> bool:
+    """Whether the node vanishes at the origin, other than because a factor or an argument does."""
+    if not node.args or node.op in (op.multiply, op.divide, op.power, op.negative, op.absolute, op.where, op.either):
+        return False
+    if not (iv.holds_zero(near[node]).all() and np.isfinite(near[node]).all()):
+        return False
+    return node.op in (op.add, op.total, op.piecewise) or bool(near[node.args[0]].any())
+
+
+def _leading_term(node: Node, x: Node, near: Ranges) -> tuple[int, Node] | None:
+    for order in range(1, _HIGHEST_ORDER + 1):
+        node = differentiate(node, x)
+        if node.is_constant(0) or not np.isfinite(near[node]).all() or len(walk([node])) > _LARGEST_DERIVATIVE:
+            break
+        if not iv.holds_zero(near[node]).all():
+            return order, node
+    return None

@@ -1,0 +1,103 @@
+"""A function of one variable, seen through a coordinate in which it can be bounded."""
+
+from functools import cached_property
+
+import numpy as np
+
+from hatbox.arrays import Floats
+from hatbox.bounds.lines import Survey
+from hatbox.bounds.slopes import log_slope
+from hatbox.graph.derivatives import differentiate
+from hatbox.graph.logarithms import with_magnitudes
+from hatbox.graph.nodes import Node
+from hatbox.graph.program import Program
+from hatbox.intervals import arithmetic as iv
+from hatbox.intervals.arithmetic import Interval
+from hatbox.intervals.wide import Wide
+
+#: The enclosure of a logarithm at a single point is suspected of overflow or underflow when it is wider than this.
+LOOSE = 1e-3
+
+
+class Chart:
+    """The function `root` of `variable`, which stands for t = x - origin."""
+
+    direction = 0.0
+
+    def __init__(self, root: Node, variable: Node, origin: float = 0.0) -> None:
+        self.root, self.variable, self.origin = root, variable, origin
+        self._programs: dict[tuple[int, bool], Program] = {}
+
+    def position(self, t: float) -> float:
+        """The x at a coordinate."""
+        return self.origin + float(t)
+
+    @property
+    def cost(self) -> int:
+        return self._program(0, False).cost
+
+    def enclose(self, t: Interval, order: int = 0, wide: bool = False) -> list[Floats]:
+        """Enclose the function and its derivatives up to `order`, each with shape (2, cells)."""
+        program = self._program(order, wide)
+        return [y[:, 0] for y in (program.enclose_wide(Wide(t)) if wide else program.enclose(t))]
+
+    def survey(self, points: Floats, order: int = 1, wide: bool = False) -> tuple[Survey, Floats | None]:
+        """Survey the cells between ``points[0]`` and ``points[1]``. At order 2, also enclose the curvature."""
+        first, last = points
+        # Neighbours share a point, which is evaluated once.
+        alone = np.append(last[:-1] != first[1:], True)
+        (at_points,) = self.enclose(iv.point(np.concatenate([first, last[alone]])), 0, wide)
+        following = np.where(alone, len(first) - 1 + np.cumsum(alone), np.arange(1, len(first) + 1))
+        values, slopes, *curvature = self.enclose(points[:, None], order, wide)
+        return Survey(at_points[:, : len(first)], at_points[:, following], values, slopes), next(iter(curvature), None)
+
+    def values(self, t: Floats) -> Floats:
+        """The function at points, right to within rounding even where floats overflow or cancel."""
+        with np.errstate(all="ignore"):
+            (y,) = self.enclose(iv.point(t))
+            if (loose := y[1] - y[0] > LOOSE).any():
+                (y[:, loose],) = self.enclose(iv.point(t[loose]), wide=True)
+            middle: Floats = y[0] / 2 + y[1] / 2
+            if (loose := y[1] - y[0] > LOOSE).any():
+                # Rounding leaves a step undecided, or sends a logarithm to -inf. Floats settle it, as in the user's code.
+                middle[loose] = np.fmin(np.fmax(self._floats(t[loose]), y[0, loose]), y[1, loose])
+        return middle
+
+    def _floats(self, t: Floats) -> Floats:
+        y: Floats = self._program(0, False).values(t)[0][0]
+        return y
+
+    def _derivatives(self, order: int) -> list[Node]:
+        roots = [self.root]
+        for _ in range(order):
+            roots.append(differentiate(roots[-1], self.variable))
+        return roots
+
+    def _program(self, order: int, wide: bool) -> Program:
+        if (order, wide) not in self._programs:
+            roots = map(with_magnitudes, self._program(order, False).roots) if wide else self._derivatives(order)
+            self._programs[order, wide] = Program(list(roots), [self.variable])
+        return self._programs[order, wide]
+
+
+class LogChart(Chart):
+    """The log-density of s, where x = origin + direction * exp(s), from that of x. It reaches where floats cannot."""
+
+    def __init__(self, linear: Chart, direction: float) -> None:
+        super().__init__(linear.root, linear.variable, linear.origin)
+        self.direction, self._programs = direction, linear._programs
+
+    def position(self, t: float) -> float:
+        return self.origin + self.direction * float(np.exp(min(t, 709.0)))
+
+    def enclose(self, t: Interval, order: int = 0, wide: bool = True) -> list[Floats]:
+        program = self._with_slope if order else self._program(0, True)
+        enclosures = program.enclose_wide(Wide.from_log(np.array(self.direction), t))
+        return [iv.add(y, jacobian)[:, 0] for y, jacobian in zip(enclosures, [t, iv.ONE], strict=False)]
+
+    @cached_property
+    def _with_slope(self) -> Program:
+        return Program([with_magnitudes(y) for y in (self.root, log_slope(self.root, self.variable))], [self.variable])
+
+    def _floats(self, t: Floats) -> Floats:
+        return super()._floats(self.direction * np.exp(t)) + t

@@ -1,0 +1,85 @@
+"""Identities that leave a formula's value alone and tighten its enclosure."""
+
+from collections import Counter
+
+from hatbox.graph import operations as op
+from hatbox.graph.nodes import CONSTANT, Node, as_node, constant, transform
+from hatbox.graph.rolling import roll
+
+_MOST_FACTORS = 32
+
+
+def simplify(root: Node) -> Node:
+    return transform(roll(root), _rewrite)
+
+
+def _rewrite(node: Node) -> Node:
+    if node.op is op.multiply:
+        return _collect_powers(node)
+    if node.op is op.add:
+        return _avoid_cancellation(node)
+    return node
+
+
+def _collect_powers(product: Node) -> Node:
+    """Turn ``-a * x * x`` into ``-a * x**2``: intervals cannot know that two factors are one number."""
+    exponents: Counter[Node] = Counter()
+    constants, pending, seen = [], [product], 0
+    while pending and seen < _MOST_FACTORS:
+        node = pending.pop()
+        if node.op is op.multiply:
+            pending += node.args
+        elif node.op is op.negative:
+            pending += constant(-1.0), node.args[0]
+        elif node.op is op.divide and node.args[1].op is CONSTANT and not node.args[0].is_constant(1):
+            pending += node.args[0], 1 / node.args[1]
+        elif node.op is CONSTANT:
+            constants.append(node)
+        else:
+            whole = node.op is op.power and node.payload.is_integer()
+            exponents[node.args[0] if whole else node] += int(node.payload) if whole else 1
+            seen += 1
+    if pending or len(exponents) == seen:
+        return product
+    result = constant(1.0)
+    # Constants are applied one by one, since their product might overflow.
+    for factor in [base ** float(exponent) for base, exponent in exponents.items()] + constants:
+        result = result * factor
+    return result if result.rows == product.rows else product
+
+
+def _avoid_cancellation(total: Node) -> Node:
+    """Rewrite ``1 - exp(x)``, ``1 + erf(x)``, ``tanh(a) - tanh(b)`` and their multiples."""
+    (a, first), (b, second) = map(_split_scale, total.args)
+    if abs(a) != abs(b):
+        return total
+    if first.is_constant(1) or second.is_constant(1):
+        scale, term = (a, second) if first.is_constant(1) else (b, first)
+        better = _complement(1.0 if a == b else -1.0, term)
+        return total if better is None else scale * better
+    if first.op is not second.op or first.op in (op.exp, op.cos):
+        return total
+    # Two functions that level off: measure both from the limit that they share.
+    for sign in 1.0, -1.0:
+        left, right = _complement(sign, first), _complement(-sign if a == b else sign, second)
+        if left is not None and right is not None:
+            total = op.either(total, sign * a * (left - right))
+    return total
+
+
+def _complement(sign: float, y: Node) -> Node | None:
+    result = y.op.complement and y.op.complement(sign, *y.args)
+    return None if result is None else as_node(result)
+
+
+def _split_scale(term: Node) -> tuple[float, Node]:
+    if term.op is op.negative:
+        scale, rest = _split_scale(term.args[0])
+        return -scale, rest
+    if term.op is CONSTANT and term.rows == 1:
+        return term.payload, constant(1.0)
+    if term.op is op.multiply:
+        for factor, rest in term.args, term.args[::-1]:
+            if factor.op is CONSTANT and factor.rows == 1:
+                return factor.payload, rest
+    return 1.0, term
