@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from hatbox.engine.bits import uniforms
 from hatbox.engine.drawing import Drawing
+from hatbox.engine.source import Counts, Source
 from hatbox.engine.tabled import TableSource
 from hatbox.envelope.bands import Bands
 from hatbox.envelope.table import tabulate
@@ -43,3 +45,34 @@ class Polyline:
 def bell(cells=300):
     edges = np.linspace(-7, 7, cells + 1)
     return Polyline(edges, np.exp(-(edges**2) / 2))
+
+
+class Staircase:
+    """A discrete law, linear in each cell, from `heights[0]` at its first integer to `heights[1]` at its last."""
+
+    def __init__(self, edges, heights):
+        self.edges, self.heights = edges, heights
+        self.weights = np.concatenate([np.linspace(*ends) for ends in zip(*heights, np.diff(edges), strict=True)])
+
+    def accept(self, cell, t, height):
+        return height <= self.weights[t.astype(int) - self.edges[0]]
+
+    def cdf(self, k):
+        return np.concatenate([[0], np.cumsum(self.weights)])[k + 1 - self.edges[0]] / self.weights.sum()
+
+    def sampler(self, gap=2.5e-4, slot_bits=None):
+        bands = bands_around(self.edges, self.heights, gap, discrete=True)
+        return Drawing(TableSource(tabulate(bands, slot_bits), self.accept))
+
+
+class Triples(Source):
+    """Points uniform in a cube: the simplest source of vectors, and one that has no table."""
+
+    event_shape = (3,)
+
+    def __init__(self, side=1.0):
+        self.side = side
+
+    def fill(self, key, start, out):
+        out[:] = self.side * uniforms(key, start + np.arange(len(out)), 0, 3).T
+        return Counts(len(out), 0)

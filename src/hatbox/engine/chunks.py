@@ -4,8 +4,11 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from typing import TypeAlias
 
 from hatbox.engine.source import Counts
+
+Work: TypeAlias = Callable[[int, int], Counts]
 
 _CHUNK_SECONDS = 0.02  # long enough to hide the cost of a call, short enough for Ctrl-C
 _THREAD_SECONDS = 4e-4  # less work than this does not repay starting a thread
@@ -22,9 +25,8 @@ def thread_count(n: int, cost: float, workers: int | None) -> int:
     return min(useful, workers, MAX_THREADS)
 
 
-def chunk_size(cost: float) -> int:
-    """The number of draws of `cost` nanoseconds that make one chunk."""
-    return max(int(_CHUNK_SECONDS * 1e9 / cost), 1)
+def _draws_in(seconds: float, cost: float) -> int:
+    return max(int(seconds * 1e9 / cost), 1)
 
 
 class Chunks:
@@ -33,15 +35,15 @@ class Chunks:
     Threads live for one request only. There is no pool, so nothing is shared between callers or lost in a fork.
     """
 
-    def __init__(self, work: Callable[[int, int], Counts], n: int, cost: float, largest: int) -> None:
+    def __init__(self, work: Work, n: int, cost: float, largest: int) -> None:
         self._work, self._n, self._cost, self._largest = work, n, cost, largest
-        self._lock = threading.Lock()
+        self._threads, self._lock = 1, threading.Lock()
         self._next = self._done = self._proposals = self._evaluations = 0
         self._errors: list[BaseException] = []
 
     def run(self, threads: int, report: Callable[[int], None]) -> Counts:
         """Do all the work. The calling thread takes part, and alone calls `report` with the number of draws done."""
-        self._largest = min(self._largest, -(-self._n // threads))
+        self._threads = threads
         helpers = []
         try:
             for _ in range(threads - 1):
@@ -51,7 +53,7 @@ class Chunks:
                 except RuntimeError:  # the system has no more threads to give, which only costs time
                     break
                 helpers.append(helper)
-            self._drain(report)
+            self._drain(_draws_in(_CHUNK_SECONDS, self._cost), report)
         finally:
             with self._lock:
                 self._next = self._n
@@ -63,26 +65,26 @@ class Chunks:
 
     def _help(self) -> None:
         try:
-            self._drain(lambda done: None)
+            # Ctrl-C reaches only the calling thread, so a helper starts small in case the hint is far too low.
+            self._drain(_draws_in(_THREAD_SECONDS, self._cost), lambda done: None)
         except BaseException as error:
             self._errors.append(error)
 
-    def _drain(self, report: Callable[[int], None]) -> None:
-        size = chunk_size(self._cost)
+    def _drain(self, size: int, report: Callable[[int], None]) -> None:
         while not self._errors:
             with self._lock:
                 begin = self._next
-                end = self._next = min(begin + min(size, self._largest), self._n)
+                # Chunks shrink towards the end, so that the threads finish together.
+                fair = max((self._n - begin) // self._threads, _draws_in(_THREAD_SECONDS, self._cost))
+                end = self._next = min(begin + min(size, fair, self._largest), self._n)
             if begin == end:
                 return
             began = time.perf_counter()
             counts = self._work(begin, end)
-            # The hint may be far out, so follow the clock, with some patience for costs that are paid per call.
-            seconds = time.perf_counter() - began
-            if seconds < _CHUNK_SECONDS / 2:
-                size = min(2 * size, self._largest)
-            elif seconds > 10 * _CHUNK_SECONDS:
-                size = (end - begin) // 2 + 1
+            # Follow the clock, with some patience for costs that are paid once a call.
+            room = _CHUNK_SECONDS / max(time.perf_counter() - began, 1e-6)
+            if room > 2 or room < 0.1:
+                size = int((end - begin) * min(room, 16)) + 1
             with self._lock:
                 self._done += end - begin
                 self._proposals += counts.proposals

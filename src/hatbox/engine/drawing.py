@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,9 @@ from numpy.typing import DTypeLike, NDArray
 
 from hatbox.engine import request
 from hatbox.engine.bits import Seed, key_from
-from hatbox.engine.chunks import Chunks, thread_count
+from hatbox.engine.chunks import Chunks, Work, thread_count
 from hatbox.engine.measurement import Measurement
+from hatbox.engine.narrow import narrower
 from hatbox.engine.request import Shape
 from hatbox.engine.source import Counts, Source
 from hatbox.errors import HatboxError
@@ -55,8 +56,13 @@ class Drawing:
             "cpu", or "cuda" for a CuPy array.
         """
         source = self._source
-        if type(shape) is tuple and not shape and out is None and dtype is None and workers is None and device is None:
-            return source.first(key_from(rng))
+        if out is None and dtype is None and workers is None and device is None:  # small requests skip what they can
+            if type(shape) is tuple and not shape:
+                return source.first(key_from(rng))
+            if type(shape) is int and 0 < shape < _BRIEF / source.cost:
+                draws = np.empty((shape, *source.event_shape), source.dtype)
+                source.fill(key_from(rng), 0, draws)
+                return draws
         lengths = request.axes(shape)
         if workers is not None:
             workers = request.whole(workers, "workers", 1)
@@ -115,35 +121,33 @@ def fill(
     """Write the draws from `start` on into an array of any layout, in C order."""
     event = source.event_shape
     n = out.size // math.prod(event)
+    threads = thread_count(n, source.cost, workers)
     if out.dtype == source.dtype and out.flags.carray:
-        rows = out.reshape(n, *event)
-        if n * source.cost < _BRIEF:
-            if n:
-                source.fill(key, start, rows)
-            return
-        threads, largest = thread_count(n, source.cost, workers), n
-
-        def work(begin: int, end: int) -> Counts:
-            return source.fill(key, start + begin, rows[begin:end])
+        work, largest = _directly(source, key, start, out.reshape(n, *event)), n
     else:
-        threads = thread_count(n, source.cost, workers)
         work, largest = _through_scratch(source, key, start, out), _scratch_draws(source, threads)
     with Progress(n if show_progress else 0) as progress:
         Chunks(work, n, source.cost, largest).run(threads, progress.update)
 
 
-def _through_scratch(source: Source, key: int, start: int, out: NDArray[Any]) -> Callable[[int, int], Counts]:
+def _directly(source: Source, key: int, start: int, rows: NDArray[Any]) -> Work:
+    return lambda begin, end: source.fill(key, start + begin, rows[begin:end])
+
+
+def _through_scratch(source: Source, key: int, start: int, out: NDArray[Any]) -> Work:
     """Work that fills an array which the source cannot write to itself, for its type or its layout."""
-    limits = request.float32_range(source) if out.dtype != source.dtype else None
+    store = np.copyto if out.dtype == source.dtype else narrower(source)
     width = math.prod(source.event_shape)
 
     def work(begin: int, end: int) -> Counts:
         draws = np.empty((end - begin, *source.event_shape), source.dtype)
         counts = source.fill(key, start + begin, draws)
-        if limits is not None:
-            draws = request.narrowed(draws, *limits)
-        flat = out.reshape(-1) if out.flags.c_contiguous or out.ndim == 1 else out.flat
-        flat[begin * width : end * width] = draws.ravel()
+        span = slice(begin * width, end * width)
+        if out.flags.c_contiguous or out.ndim == 1:
+            store(out.reshape(-1)[span].reshape(draws.shape), draws)
+        else:
+            store(draws, draws)
+            out.flat[span] = draws
         return counts
 
     return work

@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy import int64, uint64
 
-from hatbox.engine.bits import Word, philox, unit
+from hatbox.engine.bits import SPARE, Word, philox, unit
 from hatbox.envelope.outline import MAX_INTEGERS, height_at
 from hatbox.jit import step
 
@@ -13,46 +13,63 @@ ACCEPTED, REJECTED, UNDECIDED = range(3)
 
 
 @step
-def place(word: Word, slot_bits: int, slots: Any, origins: Any, lattice: Any, out: Any, i: int) -> None:
-    """Write the point of a rectangle that a leading word picks: its top bits are the slot, the others the position.
+def place(word: Word, slot_bits: int, slots: Any, origins: Any, bases: Any, aliases: Any, out: Any, i: int) -> bool:
+    """Write the point that a leading word picks, and say whether it is in a rectangle, and so final.
 
-    Numba drops the branches for arrays that are None.
+    The word's top bits are the slot, the others the position. Numba drops the branches for arrays that are None.
     """
-    slot = word >> uint64(64 - slot_bits)
-    t = slots[slot, 0] + slots[slot, 1] * unit(word << uint64(slot_bits))
-    if lattice is not None:
-        out[i] = lattice[slot, 0] + lattice[slot, 1] * int64(t)
-    elif origins is not None:
-        out[i] = origins[slot] + t
-    else:
-        out[i] = t
+    bits = uint64(slot_bits)
+    slot, final = word >> (uint64(64) - bits), True
+    if aliases is not None:
+        out[i] = slot if word << bits < aliases[slot] << bits else aliases[slot] >> (uint64(64) - bits)
+    if slots is not None:
+        t = slots[slot, 0] + slots[slot, 1] * unit(word, bits if bits > SPARE else SPARE)
+        final = slots[slot, 1] >= 0
+        if bases is not None:
+            out[i] = bases[slot] + int64(t)
+        elif origins is not None:
+            out[i] = origins[slot] + t
+        else:
+            out[i] = t
+    return final
 
 
 @step
 def propose(
-    key: int, draw: int, attempt: int, piece: Any, cell: Any, lattice: Any, out: Any, i: int
-) -> tuple[int, float, float]:
-    """Write a uniform point of a piece, and return what the bands say of it, its t and its height."""
-    across, up = philox(key, uint64(draw), attempt, 1)
-    u, width = unit(across), piece.right - piece.left
-    if lattice is not None and width > 2 * MAX_INTEGERS:
-        count = uint64(_last_before(piece.right) - int64(piece.left) + 1)
-        offset = _below(count, key, draw, attempt)
-        u = (offset + 0.5) / width
+    word: Word, key: int, draw: int, attempt: int,
+    bases: Any, pieces: Any, guide: Any, guide_shift: int, cells: Any, out: Any, i: int,
+) -> tuple[int, int, float, float]:  # fmt: skip
+    """Write a uniform point of the piece that a slow word picks. Returns the bands' verdict, its band, t and height."""
+    p = guide[word >> uint64(guide_shift)]
+    while pieces[p].end < word:
+        p += 1
+    piece = pieces[p]
+    if piece.cell < 0:
+        return REJECTED, -1, 0.0, 0.0
+    cell = cells[piece.cell]
+
+    across, up = philox(key, draw, attempt, 1)
+    u, width = unit(across, SPARE), piece.right - piece.left
+    count = offset = uint64(0)
+    if bases is not None:  # noqa: SIM102, as Numba drops only a branch that tests nothing else
+        if width > 2 * MAX_INTEGERS:
+            count = uint64(_last_before(piece.right) - int64(piece.left) + 1)
+            offset = _below(count, key, draw, attempt)
+            u = (offset + 0.5) / width
 
     # A box of the trapezoid's mean height has its area. Turning the corner that sticks out fills the one left empty.
     room0 = height_at(cell, cell.hat0, cell.hat1, piece.left) - piece.floor
     room1 = height_at(cell, cell.hat0, cell.hat1, piece.right) - piece.floor
     mean = 0.5 * room0 + 0.5 * room1
-    rise = mean * unit(up)
+    rise = mean * unit(up, SPARE)
     turned = rise > room0 * (1 - u) + room1 * u
     if turned:
         u, rise = 1 - u, mean + (mean - rise)
     height = piece.floor + rise
 
-    if lattice is not None:
+    if bases is not None:
         base = piece.left // 1
-        if width > 2 * MAX_INTEGERS:
+        if count:
             whole = int64(count - uint64(1) - offset if turned else offset)
         else:
             whole = int64(piece.left - base + width * u)
@@ -63,13 +80,13 @@ def propose(
         along, one = (base - cell.left + whole) / (cell.right - cell.left), 1 / (cell.right - cell.left)
         squeeze = cell.squeeze0 * (1 - along) + cell.squeeze1 * along + max(cell.squeeze1 - cell.squeeze0, 0.0) * one
         if height > cell.hat0 * (1 - along) + cell.hat1 * along + min(cell.hat1 - cell.hat0, 0.0) * one:
-            return REJECTED, t, height
+            return REJECTED, cell.band, t, height
     else:
         t = piece.left + width * u
         out[i] = cell.origin + (cell.direction * math.exp(t) if cell.direction else t)
         squeeze = height_at(cell, cell.squeeze0, cell.squeeze1, piece.left) * (1 - u)
         squeeze += height_at(cell, cell.squeeze0, cell.squeeze1, piece.right) * u
-    return ACCEPTED if height <= squeeze else UNDECIDED, t, height
+    return ACCEPTED if height <= squeeze else UNDECIDED, cell.band, t, height
 
 
 @step
@@ -77,7 +94,7 @@ def _below(count: Word, key: int, draw: int, attempt: int) -> Word:
     """An exactly uniform integer below `count`, which is at most about 2**62, so that most words serve."""
     block = 2
     while True:
-        word = philox(key, uint64(draw), attempt, block)[0]
+        word = philox(key, draw, attempt, block)[0]
         if word - word % count <= ~count:
             return word % count
         block += 1

@@ -1,14 +1,15 @@
 """Checks of what a caller asks for."""
 
 import math
-import numbers
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from hatbox.engine.narrow import float32_limits
 from hatbox.engine.source import Source
 from hatbox.errors import HatboxError
 
@@ -16,8 +17,6 @@ Shape: TypeAlias = float | np.integer[Any] | Sequence[float]
 
 MAX_DRAWS = 2**62
 _MAX_AXES = 32
-_FLOAT32_MAX = float(np.finfo(np.float32).max)
-_MAX_LOST_MASS = 1e-9
 
 
 def whole(value: Any, name: str, least: int = 0) -> int:
@@ -26,7 +25,8 @@ def whole(value: Any, name: str, least: int = 0) -> int:
         return value
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not least <= value <= MAX_DRAWS or value % 1:
+    number = isinstance(value, (int, float, np.integer, np.floating)) and not isinstance(value, bool)
+    if not number or not least <= value <= MAX_DRAWS or value % 1:
         raise HatboxError(f"{name} must be a whole number from {least} to 2**62, not {value!r}.")
     return int(value)
 
@@ -58,8 +58,7 @@ def output_type(source: Source, dtype: DTypeLike | None) -> np.dtype[Any]:
         return source.dtype
     if chosen != np.float32 or source.dtype.kind != "f":
         raise HatboxError(f"These draws can be {allowed}, not {chosen}. Convert them afterwards with astype.")
-    if np.abs(source.support).max() > _FLOAT32_MAX and (lost := source.mass_beyond(_FLOAT32_MAX)) > _MAX_LOST_MASS:
-        raise HatboxError(f"Up to {lost:.2g} of the mass lies beyond the range of float32. Use float64.")
+    float32_limits(source)  # refuses now what would be refused later
     return chosen
 
 
@@ -76,35 +75,23 @@ def fitted(source: Source, shape: tuple[int, ...], dtype: DTypeLike | None, out:
 
 def allocate(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
     """An empty array. One that the system would promise, only to kill the process that fills it, is refused."""
-    size = math.prod(shape) * dtype.itemsize
     try:
-        if size > 2**28 and hasattr(os, "sysconf") and size > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
+        draws = np.empty(shape, dtype)
+        if draws.nbytes > 2**28 and draws.nbytes > _memory():
             raise MemoryError
-        return np.empty(shape, dtype)
+        return draws
     except (MemoryError, ValueError) as error:
+        size = math.prod(shape) * dtype.itemsize
         raise HatboxError(
             f"Draws of shape {shape} need {size / 1e9:,.1f} GB, which is more memory than there is. "
             "Take them in parts with batches() or to_dask(), or pass a memory-mapped file as out."
         ) from error
 
 
-def float32_range(source: Source) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """The lowest and highest float32 within the support."""
-    low, high = (np.clip(np.asarray(end, float), -_FLOAT32_MAX, _FLOAT32_MAX) for end in source.support)
-    with np.errstate(under="ignore", over="ignore"):
-        low32, high32 = low.astype(np.float32), high.astype(np.float32)
-        low32 = np.where(low32 < low, np.nextafter(low32, np.float32(np.inf)), low32)
-        high32 = np.where(high32 > high, np.nextafter(high32, np.float32(-np.inf)), high32)
-    if (low32 > high32).any():
-        raise HatboxError(f"No float32 lies between {low} and {high}, where the mass is. Use float64.")
-    return low32, high32
-
-
-def narrowed(draws: NDArray[Any], low: NDArray[np.float32], high: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Draws rounded to float32 and clamped into `float32_range`."""
+def _memory() -> float:
+    """The bytes of memory in this machine, or in this container, where the system says."""
+    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
     try:
-        with np.errstate(over="raise", under="ignore"):
-            rounded = draws.astype(np.float32)
-    except FloatingPointError:
-        raise HatboxError(f"A draw of size {np.abs(draws).max():.3g} does not fit in float32. Use float64.") from None
-    return np.clip(rounded, low, high, out=rounded)
+        return min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    except (OSError, ValueError):
+        return total

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 
 class Counts(NamedTuple):
@@ -23,7 +23,7 @@ class Source(ABC):
     event_shape: tuple[int, ...] = ()
     dtype: np.dtype[Any] = np.dtype(np.float64)  # or int64
     cost: float = 100.0  # a rough time for one draw, in nanoseconds, which sets the size of the first chunks
-    support: tuple[ArrayLike, ArrayLike] = (-np.inf, np.inf)  # per coordinate; float32 draws are clamped into it
+    support: tuple[Any, Any] = (-np.inf, np.inf)  # per coordinate; float32 draws are clamped into it
 
     @abstractmethod
     def fill(self, key: int, start: int, out: NDArray[Any]) -> Counts:
@@ -38,9 +38,9 @@ class Source(ABC):
         self.fill(key, 0, out)
         return out[0]
 
-    def mass_beyond(self, limit: float) -> float:
-        """An upper bound on the probability of a coordinate whose size is above `limit`, or 0 if none is known.
+    def mass_beyond(self, limit: float) -> float | None:
+        """An upper bound on the probability of a coordinate whose size is above `limit`, if one is known.
 
-        Where there is no bound, a draw that does not fit its output type is refused when it turns up.
+        Where there is none, a draw that does not fit in float32 is refused when it turns up.
         """
-        return 0.0
+        return None

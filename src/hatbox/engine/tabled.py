@@ -7,15 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hatbox.arrays import Bools, Floats, Ints
-from hatbox.engine.kernel import BLOCK, MAX_ATTEMPTS, WAITING, advance
+from hatbox.engine.kernel import MAX_ATTEMPTS, WAITING, advance, place_first
 from hatbox.engine.source import Counts, Source
+from hatbox.engine.sweep import RUN
 from hatbox.envelope.outline import Records
 from hatbox.envelope.table import Table
 from hatbox.errors import EnvelopeError
 
 Accept: TypeAlias = Callable[[Ints, Floats, Floats], Bools]
 
-_QUEUE = 2**14
+_QUEUE = 2 * RUN
+_TOO_LOOSE = (
+    f"No proposal was accepted in {MAX_ATTEMPTS} attempts at a draw, so the hat is far above the density. "
+    "Narrow the domain to where the mass lies."
+)
 
 
 class TableSource(Source):
@@ -23,36 +28,41 @@ class TableSource(Source):
 
     ``accept(cell, t, height)`` says where ``height <= density``, in the cells, coordinates and units of the Bands. It
     gets only the proposals between squeeze and hat, in batches. A table of weights has none and needs no `accept`.
+    `accept_cost` is its rough time for one point, in nanoseconds.
     """
 
-    def __init__(self, table: Table, accept: Accept | None = None) -> None:
+    def __init__(self, table: Table, accept: Accept | None = None, accept_cost: float = 200.0) -> None:
         self.table, self.accept = table, accept
-        self.dtype = np.dtype(np.float64 if table.lattice is None else np.int64)
-        self.cost = 1.5 + 40 * table.slow_share + 250 * (1 - table.squeezed) / max(table.squeezed, 0.01)
+        self.dtype = np.dtype(np.float64 if table.bases is None and table.aliases is None else np.int64)
+        self.cost = 1.5 + 40 * table.slow_share + (50 + accept_cost) * (1 - table.squeezed) / max(table.squeezed, 0.01)
         self.support = table.support
-        self.arguments = (
-            *(table.slot_bits, len(table.slots) - table.rectangles, table.slots, table.origins, table.lattice),
-            *(table.pieces, table.guide, table.guide_shift, table.cells),
-        )
+        # As kernels take them. Numba would need a microsecond to work out the type of an object that held them.
+        self.rectangles = table.slot_bits, table.slots, table.origins, table.bases, table.aliases
+        self.arguments = *self.rectangles, table.pieces, table.guide, table.guide_shift, table.cells
+
+    def first(self, key: int) -> Any:
+        out = np.empty(1, self.dtype)
+        if not place_first(key, out, *self.rectangles):
+            self.fill(key, 0, out)
+        return out[0]
 
     def fill(self, key: int, start: int, out: NDArray[Any]) -> Counts:
-        queue, words = np.empty(min(len(out), _QUEUE), WAITING), np.empty(BLOCK + 2, np.uint64)
+        queue = np.empty(min(len(out), _QUEUE), WAITING)
         done = waiting = evaluations = 0
         proposals = len(out)
         while waiting or done < len(out):
-            done, undecided, rejected = advance(key, start, out, done, queue, waiting, words, *self.arguments)
+            done, undecided, rejected = advance(key, start, out, done, queue, waiting, *self.arguments)
             waiting = self.settle(queue[:undecided]) if undecided else 0
             proposals += rejected + waiting
             evaluations += undecided
+            if proposals - len(out) > MAX_ATTEMPTS * (done - waiting + 100):  # the same verdict as below, but sooner
+                raise EnvelopeError(_TOO_LOOSE)
         return Counts(proposals, evaluations)
 
     def settle(self, queue: Records) -> int:
         """Test undecided proposals. The rejected move to the front, ready for their next attempt; return how many."""
         if self.accept is None or queue["attempt"].max() >= MAX_ATTEMPTS:
-            raise EnvelopeError(
-                f"A draw found no accepted proposal in {MAX_ATTEMPTS} attempts, so the hat is far above the density. "
-                "Narrow the domain to where the mass lies."
-            )
+            raise EnvelopeError(_TOO_LOOSE)
         rejected = queue[~self.accept(queue["band"].copy(), queue["t"].copy(), queue["height"].copy())]
         rejected["attempt"] += 1
         queue[: len(rejected)] = rejected

@@ -1,37 +1,32 @@
 """A plain vector of weights as a table, by the alias method of Walker (1977), built as in Vose (1991)."""
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from hatbox.arrays import Floats, Ints
-from hatbox.envelope.outline import CELL
+from hatbox.arrays import Floats
 from hatbox.envelope.table import Table
-from hatbox.envelope.walk import PIECE
 from hatbox.errors import HatboxError
-from hatbox.jit import kernel
+from hatbox.jit import lean_kernel
 
-MAX_WEIGHTS = 2**27  # a table of 4 GB
+MAX_WEIGHTS = 2**27  # a table of 1 GB
 
 
-def tabulate_weights(weights: ArrayLike, first: int = 0) -> Table:
-    """A table that gives ``first + i`` with a probability in proportion to ``weights[i]``. It has no slow slots."""
+def tabulate_weights(weights: ArrayLike) -> Table:
+    """A table that gives i with a probability in proportion to ``weights[i]``. It has no slow slots."""
     weights = _checked(weights)
     slot_bits = max((len(weights) - 1).bit_length(), 1)
     size = 2**slot_bits
     shares = np.zeros(size)
     with np.errstate(under="ignore"):
-        shares[: len(weights)] = weights / weights.max()
-        mass = float(shares.sum())
-        shares *= size / mass
-    aliases = np.full(size, np.argmax(shares))
+        np.divide(weights, weights.max(), out=shares[: len(weights)])
+        shares *= size / shares.sum()
+    aliases = np.full(size, np.argmax(shares), np.uint64)
     _pair_up(shares, aliases)
 
-    # floor(share + u) is 1, which stands for the slot's own value, with probability `share`.
-    slots = np.column_stack([np.minimum(shares, 1 - 2.0**-53), np.ones(size)])
-    lattice = np.column_stack([aliases + first, np.arange(size) - aliases])
-    low, high = (first + int(index) for index in np.flatnonzero(weights)[[0, -1]])
-    pieces, guide, cells = np.empty(0, PIECE), np.empty(0, np.int32), np.empty(0, CELL)
-    return Table(slot_bits, size, slots, None, lattice, pieces, guide, 0, cells, (low, high), 1.0, mass)
+    aliases <<= np.uint64(64 - slot_bits)
+    aliases |= (np.minimum(shares, 1 - 2.0**-53) * 2.0 ** (64 - slot_bits)).astype(np.uint64)
+    positive = np.flatnonzero(weights)
+    return Table(slot_bits, size, (int(positive[0]), int(positive[-1])), aliases=aliases)
 
 
 def _checked(weights: ArrayLike) -> Floats:
@@ -52,8 +47,8 @@ def _checked(weights: ArrayLike) -> Floats:
     return values
 
 
-@kernel
-def _pair_up(shares: Floats, aliases: Ints) -> None:
+@lean_kernel
+def _pair_up(shares: Floats, aliases: NDArray[np.uint64]) -> None:
     """Top up each share below 1 from one above. A donor that drops below 1 is topped up in its turn."""
     donor = 0
     for scanned in range(len(shares)):

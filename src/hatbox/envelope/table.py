@@ -1,13 +1,13 @@
 """The tables that the draw kernel reads: rectangles of equal mass under the squeeze, and what they leave over."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hatbox.arrays import Floats, Ints
 from hatbox.envelope.bands import Bands
-from hatbox.envelope.outline import MAX_INTEGERS, Records, masses, outline
+from hatbox.envelope.outline import CELL, MAX_INTEGERS, Records, masses, outline
 from hatbox.envelope.walk import COLUMN, PIECE, find_columns, find_pieces
 from hatbox.errors import EnvelopeError
 
@@ -21,28 +21,33 @@ class Table:
     """An envelope cut into 2**slot_bits slots of equal mass.
 
     The last `rectangles` slots lie under the squeeze. One of them and a uniform u give ``t = left + width * u``, and
-    the draw is t, ``origin + t`` where there are `origins`, or ``origin + stride * floor(t)`` where there is a
-    `lattice`. The slots before them together stand for `pieces`, in which a proposal has to be tested.
+    the draw is t, or ``origin + t`` where there are `origins`, or ``base + floor(t)`` where there are `bases`. The
+    *slow* slots before them have a negative width, and together stand for the `pieces`.
+
+    A table of weights has only `aliases`. Each is a word with another slot's number in its top `slot_bits` bits, and
+    below them the share of this slot that it keeps for itself.
     """
 
     slot_bits: int
     rectangles: int
-    slots: Floats  # (slots, 2): left and width
-    origins: Floats | None
-    lattice: Ints | None  # (slots, 2): origin and stride
-    pieces: Records
-    guide: NDArray[np.int32]  # guide[word >> guide_shift] is the first piece that a leading word can pick
-    guide_shift: int
-    cells: Records
     support: tuple[float, float]
-    squeezed: float  # the share of proposals that fall under the squeeze
-    mass: float  # of all the slots, in the units of the Bands
+    slots: Floats | None = None  # (slots, 2): left and width
+    origins: Floats | None = None
+    bases: Ints | None = None
+    aliases: NDArray[np.uint64] | None = None
+    pieces: Records = field(default_factory=lambda: np.empty(0, PIECE))
+    guide: NDArray[np.int32] = field(default_factory=lambda: np.empty(0, np.int32))
+    guide_shift: int = 0  # guide[word >> guide_shift] is the first piece that a leading word can pick
+    cells: Records = field(default_factory=lambda: np.empty(0, CELL))
+    squeezed: float = 1.0  # the share of proposals that fall under the squeeze
+    mass: float = 1.0  # of all the slots, in the units of the Bands
 
     @property
     def slow_share(self) -> float:
         """The share of proposals that miss the rectangles."""
-        return 1 - self.rectangles / len(self.slots)
+        return 1 - self.rectangles / (1 << self.slot_bits)
 
+    @np.errstate(under="ignore")
     def share_beyond(self, limit: float) -> float:
         """An upper bound on the share of proposals whose size is above `limit`."""
         cells = self.cells[np.abs(_ends(self.cells)).max(axis=0) > limit]
@@ -64,6 +69,7 @@ def tabulate(bands: Bands, slot_bits: int | None = None) -> Table:
     return table
 
 
+@np.errstate(under="ignore")
 def _cut(bands: Bands, slot_bits: int) -> Table:
     size = 2**slot_bits
     cells = outline(bands, size)
@@ -89,9 +95,9 @@ def _cut(bands: Bands, slot_bits: int) -> Table:
     ends = _ends(cells)
     support = float(ends.min()), float(ends.max()) - bands.discrete
     squeezed = float(masses(cells, "squeeze").sum()) / mass
-    slots, origins, lattice = _slots(columns, cells, size, bands.discrete)
+    slots, origins, bases = _slots(columns, cells, size, bands.discrete)
     return Table(
-        slot_bits, rectangles, slots, origins, lattice, pieces, guide, guide_shift, cells, support, squeezed, mass
+        slot_bits, rectangles, support, slots, origins, bases, None, pieces, guide, guide_shift, cells, squeezed, mass
     )
 
 
@@ -99,7 +105,7 @@ def _ends(cells: Records) -> Floats:
     """Both ends of each cell, as values of x."""
     ends = np.array([cells["left"], cells["right"]])
     curved = cells["direction"] != 0
-    with np.errstate(over="ignore", under="ignore"):
+    with np.errstate(over="ignore"):
         ends[:, curved] = cells["direction"][curved] * np.exp(ends[:, curved])
         return np.add(ends, cells["origin"], out=ends)
 
@@ -108,25 +114,23 @@ def _reach(cells: Records, discrete: bool) -> Floats:
     """How far into each cell rectangles may go. In a logarithmic chart, that is while x still rounds to the origin."""
     if discrete:
         return np.where(cells["right"] - cells["left"] > 2 * MAX_INTEGERS, cells["left"], cells["right"])
-    with np.errstate(under="ignore"):
-        vanishing = np.log(np.spacing(np.abs(cells["origin"]))) - 1.5  # under a quarter of the spacing
+    vanishing = np.log(np.spacing(np.abs(cells["origin"]))) - 1.5  # under a quarter of the spacing
     return np.where(cells["direction"] == 0, cells["right"], np.minimum(cells["right"], vanishing))
 
 
 def _slots(columns: Records, cells: Records, size: int, discrete: bool) -> tuple[Floats, Floats | None, Ints | None]:
-    """The slots, their origins and their lattice. The slow slots come first and hold zeros."""
+    """The slots, their origins and their bases. The slow slots come first."""
     left, width, cell = columns["left"], columns["right"] - columns["left"], columns["cell"]
 
-    def spread(values: Floats) -> Floats:
+    def spread(values: Floats, slow: float = 0.0) -> Floats:
         values = np.repeat(values, columns["count"])
-        return np.concatenate([np.zeros(size - len(values)), values])
+        return np.concatenate([np.full(size - len(values), slow), values])
 
     if discrete:
-        origin = np.floor(left)
-        left = left - origin
+        base = np.floor(left)
+        left = left - base
         width = width - (left + width) * 2.0**-51  # so that no draw rounds up to the integer beyond the rectangle
-        lattice = np.column_stack([spread(origin).astype(np.int64), np.ones(size, np.int64)])
-        return np.column_stack([spread(left), spread(width)]), None, lattice
+        return np.column_stack([spread(left), spread(width, -1)]), None, spread(base).astype(np.int64)
     linear, origin = cells["direction"][cell] == 0, cells["origin"][cell]
-    slots = np.column_stack([spread(np.where(linear, left, 0)), spread(np.where(linear, width, 0))])
+    slots = np.column_stack([spread(np.where(linear, left, 0)), spread(np.where(linear, width, 0), -1)])
     return slots, spread(origin) if origin.any() else None, None

@@ -7,7 +7,7 @@ import numpy as np
 
 from hatbox.arrays import Floats
 from hatbox.envelope.outline import height_at
-from hatbox.jit import kernel
+from hatbox.jit import lean_kernel
 
 # `count` rectangles, one on top of the other, that start in `cell`. There are several where floats are coarse.
 COLUMN = np.dtype([("left", "f8"), ("right", "f8"), ("top", "f8"), ("count", "i8"), ("cell", "i8")], align=True)
@@ -16,7 +16,7 @@ COLUMN = np.dtype([("left", "f8"), ("right", "f8"), ("top", "f8"), ("count", "i8
 PIECE = np.dtype([("end", "u8"), ("left", "f8"), ("right", "f8"), ("floor", "f8"), ("cell", "i8")], align=True)
 
 
-@kernel
+@lean_kernel
 def find_columns(cells: Any, reach: Floats, mass: float, max_width: float, columns: Any) -> int:
     """Fit rectangles of the given mass under the squeeze, from left to right, and return the number of columns.
 
@@ -70,7 +70,7 @@ def find_columns(cells: Any, reach: Floats, mass: float, max_width: float, colum
     return found
 
 
-@kernel
+@lean_kernel
 def find_pieces(cells: Any, columns: Any, words_per_mass: float, pieces: Any) -> int:
     """List what the columns leave of the region under the hat, and return the number of pieces.
 
