@@ -171,6 +171,10 @@ log_size = Operation(
 log1p = _monotone(
     np.log1p, {-1: -inf, 0: 0, inf: inf}, lambda y, x: 1 / (1 + x), wide=wide.log1p, margin=lambda y, x: 1 + x
 )
+# Exact at powers of the base, where log(x) / log(base) is not: a floor of that would be wrong on whole numbers.
+log2 = _monotone(np.log2, {0: -inf, 1: 0, inf: inf}, lambda y, x: 1 / (LOG_2 * x), margin=lambda y, x: x)
+log10 = _monotone(np.log10, {0: -inf, 1: 0, inf: inf}, lambda y, x: 1 / (math.log(10) * x), margin=lambda y, x: x)
+cbrt = _monotone(np.cbrt, {-inf: -inf, 0: 0, inf: inf}, lambda y, x: y**-2 / 3)
 logaddexp = Operation(
     "logaddexp",
     np.logaddexp,
