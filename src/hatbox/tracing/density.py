@@ -1,0 +1,95 @@
+"""A density as the user gave it: a function, a formula or a SciPy distribution, on a domain."""
+
+import functools
+import reprlib
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hatbox.arrays import Floats
+from hatbox.domain import Domain
+from hatbox.errors import HatboxError
+from hatbox.graph.nodes import Node, variable
+from hatbox.tracing import tracer, verification
+from hatbox.tracing.calling import Caller
+from hatbox.tracing.formula import Formula
+from hatbox.tracing.session import Blocked
+
+_NAME_LENGTH = 60
+
+
+class Density:
+    """Make one with `Density.of`.
+
+    `variables` has a node for each coordinate, followed by one for each parameter. Points have as many columns.
+    """
+
+    def __init__(
+        self, function: Callable[..., Any], domain: Domain, log: bool, name: str, parameters: tuple[str, ...] = ()
+    ) -> None:
+        self.function, self.domain, self.log, self.parameters = function, domain, log, parameters
+        self.name = name if len(name) <= _NAME_LENGTH else name[: _NAME_LENGTH - 3] + "..."
+        coordinates = ["x"] if domain.dimension == 1 else [f"x{i}" for i in range(domain.dimension)]
+        labels = [f"{label}'" if label in coordinates else label for label in parameters]
+        self.variables = tuple(map(variable, coordinates + labels))
+        self._caller = Caller(function, domain, parameters)
+
+    @classmethod
+    def of(
+        cls, f: Any, domain: Any, *, log: bool = False, discrete: bool = False, parameters: Iterable[str] = ()
+    ) -> "Density":
+        """Take a callable, a formula, or a SciPy distribution, which brings its own domain, `log` and `discrete`.
+
+        The `parameters` are passed to `f` by keyword, and stay symbolic in the graph.
+        """
+        parameters, name = tuple(parameters), None
+        if any(base.__module__.startswith("scipy.stats") for base in type(f).__mro__):
+            from hatbox.tracing.distributions import describe
+            from hatbox.tracing.multivariate import describe as describe_multivariate
+
+            if law := describe_multivariate(f) or describe(f):
+                f, log, discrete, name = law.function, law.log, law.discrete, law.name
+                domain = law.support if domain is None else domain
+        if not (callable(f) or isinstance(f, str)):
+            raise HatboxError(
+                f"the density is {reprlib.repr(f)}; give a function, a formula such as 'exp(-x^2)', "
+                "or a scipy.stats distribution"
+            )
+        parsed = domain if isinstance(domain, Domain) else Domain.parse(domain, discrete)
+        if isinstance(f, str):
+            f, name = Formula(f, parsed.dimension, parameters), " ".join(f.split())
+        return cls(f, parsed, bool(log), name or _name_of(f), parameters)
+
+    def trace(self) -> Node:
+        """The graph of the function's own value. It is NaN on a path where the function raises.
+
+        Raises `UnprovableError` if the function is sound but cannot be traced, and a plain `HatboxError` if it fails
+        on plain numbers too.
+        """
+        _ = self._caller.form
+        try:
+            return tracer.trace(self._caller, self.variables)
+        except Blocked as blocked:
+            raise tracer.refusal(blocked) from blocked.__cause__
+
+    def evaluate(self, points: ArrayLike) -> Floats:
+        """The real function at each row of `points`: NaN where it overflows, a `HatboxError` if it raises otherwise."""
+        return self._caller.values(self._rows(points))
+
+    def verify(self, root: Node, points: ArrayLike) -> None:
+        """Refuse a graph that differs from the real function at some row of `points` by more than floats explain."""
+        verification.verify(self._caller, root, self.variables, self._rows(points), self.log)
+
+    def _rows(self, points: ArrayLike) -> Floats:
+        return np.asarray(points, dtype=float).reshape(-1, len(self.variables))
+
+    def __repr__(self) -> str:
+        return f"Density({self.name} on {self.domain})"
+
+
+def _name_of(function: Any) -> str:
+    while isinstance(function, functools.partial):
+        function = function.func
+    return str(getattr(function, "__name__", type(function).__name__))

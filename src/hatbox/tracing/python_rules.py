@@ -1,0 +1,162 @@
+"""Rules for Python's built-in functions, and for `math` and `cmath`."""
+
+import cmath
+import functools
+import math
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from hatbox.graph import operations as op
+from hatbox.graph.nodes import Node
+from hatbox.tracing import complexes, reals
+from hatbox.tracing.elementwise import angle, apply, cast, elementwise, round_to, truth, where
+from hatbox.tracing.proxy import Traced, TracedArray, holds_traced, lift, node_of, scalar
+from hatbox.tracing.session import current
+from hatbox.tracing.standins import RULES, rule
+from hatbox.tracing.views import original
+
+_UFUNC_NAMES = {"pow": "float_power", "atan2": "arctan2"} | {
+    f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
+}
+_SHARED_NAMES = (
+    "exp exp2 expm1 log1p log2 log10 sqrt cbrt sin cos tan sinh cosh tanh fabs fmod copysign ldexp degrees radians "
+    "isnan isinf isfinite"
+)
+
+
+def _number(value: Any) -> Traced:
+    return value if type(value) is Traced and value.kind != "c" else scalar(node_of(value), lift(value).kind)
+
+
+def _math(ufunc: np.ufunc, *args: Any) -> Traced:
+    """Where NumPy gives NaN, `math` raises. That is the same to the graph unless the function catches it."""
+    result = apply(ufunc, *map(_number, args))
+    if result.kind == "f" and _is_being_caught() and apply(np.isnan, result):
+        raise ValueError("math domain error")
+    return result
+
+
+def _is_being_caught() -> bool:
+    frame = sys._getframe(2)
+    while frame := frame.f_back:  # type: ignore[assignment]
+        if frame.f_code.co_exceptiontable and type(frame.f_globals) is not dict:
+            return True
+        if frame.f_code.co_name == "explore":
+            break
+    return False
+
+
+for _name in *_SHARED_NAMES.split(), *_UFUNC_NAMES:
+    _ufunc = getattr(np, _UFUNC_NAMES.get(_name, _name))
+    RULES[getattr(math, _name)] = functools.partial(_math, _ufunc)
+    if hasattr(cmath, _name):
+        RULES[getattr(cmath, _name)] = lambda z, ufunc=_ufunc: apply(ufunc, cast(z, complex))
+
+
+@rule(math.log)
+def _log(x: Any, base: Any = None) -> Any:
+    return _math(np.log, x) if base is None else _math(np.log, x) / _math(np.log, base)
+
+
+def _whole(value: Traced) -> Traced:
+    return scalar(value.element, "i")
+
+
+def _special(name: str, kind: str = "f", **options: Any) -> Callable[..., Traced]:
+    def function(*args: Any) -> Traced:
+        from hatbox.graph.special import FUNCTIONS
+
+        return scalar(FUNCTIONS[name](*map(node_of, args), **options), kind)
+
+    return function
+
+
+def _reduced(ufunc: np.ufunc, method: Callable[..., Any], values: Any, *start: Any) -> Any:
+    """A traced array is reduced along its first axis at once, so that a data axis stays one."""
+    if isinstance(values, TracedArray):
+        values = [method(values, axis=0)]
+    return functools.reduce(lambda a, b: apply(ufunc, a, b) if holds_traced((a, b)) else ufunc(a, b), values, *start)
+
+
+def _extreme(builtin: Callable[..., Any], ufunc: np.ufunc, method: Any) -> Callable[..., Any]:
+    def better(best: Any, other: Any) -> Any:
+        if not holds_traced((best, other)):
+            return builtin(best, other)
+        # Python keeps the first of two unless the second beats it, which NaN never does.
+        return where(apply(np.isnan, other), best, apply(ufunc, best, other))
+
+    def function(*args: Any, **options: Any) -> Any:
+        values = args[0] if len(args) == 1 else args
+        if isinstance(values, TracedArray) and not options:
+            return method(values, axis=0)
+        if options or any(isinstance(value, tuple | list) for value in values):
+            return builtin(*args, **options)
+        return functools.reduce(better, values)
+
+    return function
+
+
+@rule(sum, math.fsum)
+def _sum(values: Any, start: Any = 0) -> Any:
+    return start + np.sum(values, axis=0) if isinstance(values, TracedArray) else sum(values, start)
+
+
+@rule(isinstance)
+def _isinstance(value: Any, classes: Any) -> bool:
+    """Answer as for the value that the real function is given."""
+    if isinstance(value, Traced):
+        python_int = value.kind == "i" and current().discrete
+        value = np.zeros(1) if isinstance(value, TracedArray) else 0 if python_int else value.dtype.type(0)
+    return isinstance(value, original(classes))
+
+
+@rule(complex)
+def _complex(real: Any = 0.0, imag: Any = 0.0) -> Any:
+    return cast(real, complex) + cast(imag, complex) * 1j
+
+
+@rule(round)
+def _round(number: Any, ndigits: int | None = None) -> Traced:
+    return _whole(round_to(number)) if ndigits is None else round_to(number, ndigits)
+
+
+def _hypot(*sides: Any) -> Traced:
+    nodes: list[Node] = [node_of(side) for side in sides]
+    return scalar(reals.hypot(*nodes))
+
+
+RULES |= {
+    float: lambda x: scalar(node_of(x)),
+    int: lambda x: cast(_number(x), int),
+    bool: lambda x: truth(scalar(lift(x).element, lift(x).kind)) if isinstance(x, Traced) else bool(x),
+    max: _extreme(max, np.maximum, np.max),
+    min: _extreme(min, np.minimum, np.min),
+    any: lambda values: truth(_reduced(np.logical_or, np.any, values, False)),
+    all: lambda values: truth(_reduced(np.logical_and, np.all, values, True)),
+    math.prod: lambda values, start=1: _reduced(np.multiply, np.prod, values, start),
+    math.floor: lambda x: _whole(apply(np.floor, x)),
+    math.ceil: lambda x: _whole(apply(np.ceil, x)),
+    math.trunc: lambda x: _whole(apply(np.trunc, x)),
+    math.isqrt: lambda n: scalar(op.floor(node_of(n) ** 0.5), "i"),
+    math.remainder: lambda x, y: x - y * apply(np.rint, x / y),
+    math.modf: RULES[np.modf],
+    math.hypot: _hypot,
+    math.dist: lambda p, q: _hypot(*[a - b for a, b in zip(p, q, strict=True)]),
+    math.isclose: lambda a, b, rel_tol=1e-9, abs_tol=0.0: (
+        abs(a - b) <= apply(np.maximum, rel_tol * apply(np.maximum, abs(a), abs(b)), abs_tol)
+    ),
+    math.erf: _special("erf"),
+    math.erfc: _special("erfc"),
+    math.gamma: _special("gamma"),
+    math.lgamma: _special("gammaln"),
+    math.factorial: _special("factorial", "i"),
+    math.comb: _special("comb", "i"),
+    math.perm: _special("perm", "i"),
+    cmath.log: lambda z: apply(np.log, cast(z, complex)),
+    cmath.phase: angle,
+    cmath.polar: lambda z: (abs(z), angle(z)),
+    cmath.rect: lambda r, phi: elementwise(complexes.polar, r, phi),
+}

@@ -1,0 +1,38 @@
+"""Refusing sources of values that differ from call to call, which a trace would freeze."""
+
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from hatbox.tracing.session import Blocked
+from hatbox.tracing.standins import module_of, name_of
+
+_RANDOM = ("numpy.random", "random", "_random", "secrets", "uuid")
+_CLOCKS = {"time", "time_ns", "perf_counter", "perf_counter_ns", "monotonic", "process_time", "now", "today", "urandom"}
+_SEEDED = {"default_rng", "RandomState", "Random", "Generator", "PCG64", "MT19937", "Philox", "SFC64", "SeedSequence"}
+
+
+class Unsteady(Blocked):
+    """The function is not a function of its arguments alone."""
+
+
+def check_object(value: Any) -> None:
+    """Refuse a generator that outlives a call. One that the function makes and seeds for itself never comes here."""
+    owner = getattr(value, "__self__", value)
+    if isinstance(owner, random.Random) or type(owner).__module__.startswith(np.__name__ + ".random"):
+        raise Unsteady("a random number generator")
+    if isinstance(owner, Iterator) and not hasattr(owner, "write"):
+        raise Unsteady(f"a {type(owner).__name__} iterator that keeps its place between calls")
+
+
+def check_call(function: Any, args: Sequence[Any], options: Mapping[str, Any]) -> None:
+    name, module = getattr(function, "__name__", ""), module_of(function)
+    seeded = any(each is not None for each in (*args, *options.values())) and name in _SEEDED
+    if (
+        (module.startswith(_RANDOM) and not seeded)
+        or (name in _CLOCKS and not module.startswith(("numpy", "scipy")))
+        or (name in ("rvs", "resample") and not isinstance(options.get("random_state", options.get("seed")), int))
+    ):
+        raise Unsteady(f"a call of {name_of(function)}")

@@ -1,0 +1,190 @@
+"""Re-binding: a copy of the user's function, in a world where everything it can reach is traceable.
+
+The copy shares the original's code object, but has globals, closure cells and defaults of its own. Each value in them
+is adapted when first needed: helpers are re-bound in turn, data are copied, and libraries are put behind views that
+divert calls on traced values to rules. Nothing global is patched, and the user's objects are not written to.
+"""
+
+import builtins
+import enum
+import functools
+import inspect
+import numbers
+from collections.abc import Callable, Mapping, Sequence
+from types import CellType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from hatbox.tracing import containers, randomness
+from hatbox.tracing.proxy import Traced, holds_traced, lift
+from hatbox.tracing.session import Blocked, OverLimit, current
+from hatbox.tracing.standins import RULES, find_rule, find_stand_in, is_library, module_of, name_of
+from hatbox.tracing.views import ClassView, LibraryView, ModuleView, ObjectView, View, original, traced_super
+
+_INERT = (numbers.Number, str, bytes, type(None), np.generic, np.dtype, range, slice, enum.Enum, BaseException, Traced)
+_SOURCE_KEYS = "__name__", "__package__", "__spec__", "__file__"
+
+
+class Globals(dict[str, Any]):
+    """The globals of re-bound functions. Python calls `__missing__` for them, so they fill on demand."""
+
+    def __init__(self, source: dict[str, Any], rebinder: "Rebinder") -> None:
+        super().__init__({key: source[key] for key in _SOURCE_KEYS if key in source}, __builtins__=_BUILTINS)
+        self._source, self._rebinder = source, rebinder
+
+    def __missing__(self, name: str) -> Any:
+        self[name] = value = self._rebinder.adapt(self._source[name] if name in self._source else _BUILTINS[name])
+        return value
+
+
+def _import(*args: Any, **options: Any) -> Any:
+    return current().rebinder.adapt(__import__(*args, **options))
+
+
+_BUILTINS = vars(builtins) | {"__import__": _import, "super": traced_super, "print": lambda *_, **__: None}
+
+
+class Rebinder:
+    """One copy of the world. Each run of the function gets its own, so that none sees what another left behind."""
+
+    def __init__(self) -> None:
+        # By id, and holding the original so that its id is not used again.
+        self._copies: dict[int, tuple[Any, Any]] = {}
+        self._opened: dict[int, tuple[Any, Any]] = {}
+
+    def adapt(self, value: Any) -> Any:
+        """What traced code sees in place of `value`."""
+        if type(value) is float or isinstance(value, View) or isinstance(value, _INERT):
+            return value
+        if id(value) not in self._copies:
+            self.remember(value, self._adapt(value))
+        return self._copies[id(value)][1]
+
+    def remember(self, value: Any, copy: Any) -> Any:
+        self._copies[id(value)] = value, copy
+        return copy
+
+    def open(self, value: Any) -> Any:
+        """A function, method or instance with its code re-bound, even if it belongs to a library."""
+        value = original(value)
+        if isinstance(value, MethodType):
+            return MethodType(self.open(value.__func__), self.open(value.__self__))
+        if id(value) not in self._opened:
+            if isinstance(value, FunctionType):
+                return self._rebind(value)
+            self._opened[id(value)] = value, ClassView(value) if isinstance(value, type) else ObjectView(value)
+        return self._opened[id(value)][1]
+
+    def method(self, function: FunctionType) -> Any:
+        """A function found in the class of an opened instance."""
+        if replacement := find_rule(function):
+            return lambda view, *args, **options: replacement(original(view), *args, **options)
+        return self.open(function)
+
+    def call(self, function: Any, args: Sequence[Any], options: Mapping[str, Any]) -> Any:
+        """Call a library function, given that some argument is traced."""
+        if replacement := find_rule(function):
+            return replacement(*args, **options)
+        if isinstance(function, MethodType) and (replacement := find_rule(function.__func__)):
+            return replacement(function.__self__, *args, **options)
+        return self._blaming(function, self._traced_through(function), args, options, expected=())
+
+    def call_library(self, function: Any, args: Sequence[Any], options: Mapping[str, Any]) -> Any:
+        """Call a library function on any arguments."""
+        args = containers.consumed(function, args)
+        if holds_traced(args) or holds_traced(options):
+            if find_rule(function) or not (constants := containers.as_constants(args, options)):
+                return self.call(function, args, options)
+            args, options = constants
+        randomness.check_call(function, args, options)
+        args, options = [original(arg) for arg in args], {name: original(arg) for name, arg in options.items()}
+        result = self._blaming(function, function, args, options, expected=(Exception,))
+        if type(result) is np.ndarray or type(result) is containers.Data:
+            writable = current().writable and result.dtype.kind in "bifc" and result.size and result.ndim
+            return lift(result) if writable else result.view(containers.Data)
+        return self.adapt(result) if module_of(type(result)).startswith(containers.CALLABLE_RESULTS) else result
+
+    def _blaming(
+        self, function: Any, run: Callable[..., Any], args: Any, options: Any, expected: tuple[type[Exception], ...]
+    ) -> Any:
+        """Name the library call that the user wrote, not what went wrong in its depths."""
+        try:
+            return run(*args, **options)
+        except (OverLimit, *expected):
+            raise
+        except (Blocked, Exception) as error:
+            raise Blocked(f"a call of {name_of(function)}") from error
+
+    def _traced_through(self, function: Any) -> Any:
+        # NumPy's dispatchers, caches and Numba all keep the Python function that they wrap.
+        inner = function
+        if not isinstance(function, FunctionType | MethodType | type):
+            inner = getattr(function, "py_func", None) or getattr(function, "__wrapped__", function)
+        if isinstance(inner, FunctionType | MethodType | type) or isinstance(type(inner).__call__, FunctionType):
+            return self.open(inner)
+        return functools.partial(containers.on_objects, inner)
+
+    def _adapt(self, value: Any) -> Any:
+        if isinstance(value, FunctionType):
+            module = value.__globals__.get("__name__") or ""
+            if type(value.__globals__) is Globals or module.startswith("hatbox."):
+                return value
+            return LibraryView(value) if is_library(module) else self.open(value)
+        if isinstance(value, ModuleType):
+            return ModuleView(value)
+        if isinstance(value, type):
+            return self._adapt_class(value)
+        if isinstance(value, MethodType):
+            return self._adapt_method(value)
+        if (copy := containers.copy(value, self)) is not NotImplemented:
+            return copy
+        if (found := find_stand_in(value)) is not NotImplemented:
+            return found
+        randomness.check_object(value)
+        module = type(value).__module__
+        if not is_library(module):
+            return value if hasattr(value, "__array__") else self.open(value)
+        if inspect.isbuiltin(value) and module_of(value) == "builtins" and value not in RULES:
+            return value
+        return LibraryView(value) if callable(value) or module.startswith("scipy.") else value
+
+    def _adapt_class(self, cls: type) -> Any:
+        if cls is np.ndarray or issubclass(cls, BaseException | enum.Enum | tuple):
+            return cls
+        if not is_library(cls.__module__):
+            return self.open(cls)
+        viewed = cls in RULES or cls.__module__.startswith(("numpy", "scipy", "random", "datetime"))
+        return LibraryView(cls) if viewed else cls
+
+    def _adapt_method(self, method: MethodType) -> Any:
+        owner = self.adapt(method.__self__)
+        if isinstance(owner, ObjectView | ClassView):
+            inner = method.__func__
+            return MethodType(self.method(inner) if isinstance(inner, FunctionType) else self.adapt(inner), owner)
+        if isinstance(owner, LibraryView) or owner is method.__self__:
+            return LibraryView(method)
+        return getattr(owner, method.__name__)
+
+    def _rebind(self, function: FunctionType) -> Any:
+        source = function.__globals__
+        if type(source) is Globals:
+            return function
+        if id(source) not in self._opened:
+            self._opened[id(source)] = source, Globals(source, self)
+        old_cells = function.__closure__ or ()
+        fresh = [cell for cell in old_cells if id(cell) not in self._copies]
+        for cell in fresh:
+            self.remember(cell, CellType())
+        cells = tuple(self._copies[id(cell)][1] for cell in old_cells)
+        copy = FunctionType(function.__code__, self._opened[id(source)][1], function.__name__, None, cells)
+        # Known before its surroundings are adapted, since they may lead back to it.
+        self._opened[id(function)] = function, copy
+        for name, cell in zip(function.__code__.co_freevars, old_cells, strict=True):
+            if any(cell is each for each in fresh) and cell != CellType():
+                value = cell.cell_contents
+                self._copies[id(cell)][1].cell_contents = value if name == "__class__" else self.adapt(value)
+        copy.__defaults__ = function.__defaults__ and tuple(map(self.adapt, function.__defaults__))
+        copy.__kwdefaults__ = {name: self.adapt(value) for name, value in (function.__kwdefaults__ or {}).items()}
+        vars(copy).update({name: self.adapt(value) for name, value in vars(function).items()})
+        return copy

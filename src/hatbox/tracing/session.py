@@ -1,0 +1,77 @@
+"""The state of one trace, and its limits. It lives in a context variable, so threads never share it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+from hatbox.tracing.facts import Box, Facts
+
+if TYPE_CHECKING:
+    from hatbox.tracing.branches import Path
+    from hatbox.tracing.rebinding import Rebinder
+
+MAX_OPERATIONS = 2_000_000
+MAX_SECONDS = 30.0
+
+_active: ContextVar["Session"] = ContextVar("trace")
+
+
+class Blocked(BaseException):
+    """The function did something that no graph describes. The argument names it, as in "a call of quad".
+
+    It is not an `Exception`, so that the function's own handlers let it pass.
+    """
+
+    def __init__(self, obstacle: str) -> None:
+        super().__init__(obstacle)
+        self.obstacle = obstacle
+        # A bare `except:` can still swallow it, so the session remembers.
+        if session := _active.get(None):
+            session.blocked = self
+
+
+class OverLimit(Blocked):
+    """The trace grew too large, which is no fault of the call that happened to be running."""
+
+
+class Session:
+    path: "Path[Any]"
+    rebinder: "Rebinder"
+
+    def __init__(self, box: Box, discrete: bool = False) -> None:
+        self.facts = Facts(box)
+        self.discrete = discrete
+        self.blocked: Blocked | None = None
+        #: Whether arrays that NumPy makes are traced from the start, so that traced values can be stored in them.
+        self.writable = False
+        #: Whether branches are merged where they end, not followed to the end of the function.
+        self.merging = False
+        self._operations = 0
+        self._deadline = time.thread_time() + MAX_SECONDS
+
+    @contextmanager
+    def active(self) -> Iterator["Session"]:
+        token = _active.set(self)
+        try:
+            yield self
+        finally:
+            _active.reset(token)
+
+    def spend(self, operations: int = 1) -> None:
+        before, self._operations = self._operations, self._operations + operations
+        if before >> 10 == self._operations >> 10:
+            return
+        advice = "(work on whole arrays, not on their elements)"
+        if self._operations > MAX_OPERATIONS:
+            raise OverLimit(f"the limit of {MAX_OPERATIONS:,} operations {advice}")
+        if time.thread_time() > self._deadline:
+            raise OverLimit(f"the limit of {MAX_SECONDS:g} seconds {advice}")
+
+
+def current() -> Session:
+    try:
+        return _active.get()
+    except LookupError:
+        raise TypeError("a traced value was kept after its trace had ended") from None

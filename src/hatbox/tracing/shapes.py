@@ -1,0 +1,178 @@
+"""Rules that make arrays or move their entries about. The data axis is kept wherever it survives whole."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from hatbox.tracing import layout
+from hatbox.tracing.elementwise import aligned, apply, cast, elementwise, is_selection, kind
+from hatbox.tracing.proxy import Traced, TracedArray, lift, operand, widest, wrap
+from hatbox.tracing.standins import RULES, rule
+
+
+def _ghost(shape: layout.Shape) -> Any:
+    """An array that takes no memory, to let NumPy work out a shape."""
+    return np.broadcast_to(False, shape)
+
+
+@rule(np.asarray, np.asanyarray, np.ascontiguousarray, np.asarray_chkfinite)
+def as_array(a: Any, dtype: Any = None, order: Any = None, **_: Any) -> Traced:
+    array = lift(a)
+    if dtype is not None and np.dtype(dtype) != array.dtype:
+        array = cast(array, dtype)
+    return array if isinstance(array, TracedArray) else TracedArray(array.cells.copy(), (), array.kind)
+
+
+@rule(np.array)
+def _array(object: Any, dtype: Any = None, *, copy: Any = True, ndmin: int = 0, **_: Any) -> Traced:
+    array = as_array(cast(object, dtype) if copy else object, dtype)
+    return _with_axes(array, ndmin) if ndmin else array
+
+
+def _with_axes(value: Any, ndim: int) -> Traced:
+    array = as_array(value)
+    if is_selection(array) and ndim == 1:
+        return array
+    return array if array.ndim >= ndim else reshape(array, (1,) * (ndim - array.ndim) + array.shape)
+
+
+def _at_least(ndim: int, *arrays: Any) -> Any:
+    results = tuple(_with_axes(array, ndim) for array in arrays)
+    return results[0] if len(results) == 1 else results
+
+
+@rule(np.reshape)
+def reshape(a: Any, shape: Any, order: Any = "C", **_: Any) -> Traced:
+    a = as_array(a)
+    shape = _ghost(a.shape).reshape(shape).shape
+    if a.axis is not None and order == "C":
+        around = a.shape[a.axis], math.prod(a.shape[: a.axis])
+        for axis in range(-len(shape), 0):
+            if (shape[axis], math.prod(shape[:axis])) == around:
+                return TracedArray(a.cells.reshape(layout.collapsed(shape, axis)), shape, a.kind)
+    return TracedArray(a.spelled_out().reshape(shape, order=order), shape, a.kind)
+
+
+def _reshaped_by(function: Callable[..., Any], a: Any, *args: Any, **options: Any) -> Traced:
+    return reshape(a, function(_ghost(lift(a).shape), *args, **options).shape)
+
+
+def _permuted_by(function: Callable[..., Any], a: Any, *args: Any, **options: Any) -> Traced:
+    a = lift(a)
+    return wrap(function(a.cells, *args, **options), function(_ghost(a.shape), *args, **options).shape, a.kind)
+
+
+@rule(np.broadcast_to)
+def broadcast_to(array: Any, shape: Any, subok: bool = False) -> Traced:
+    array = lift(array)
+    shape = np.broadcast_to(_ghost(array.shape), shape).shape
+    axis = layout.choose_axis(shape, [(array.cells, array.shape)])
+    cells = array.cells if array.axis == axis else array.spelled_out()
+    return TracedArray(np.broadcast_to(cells, layout.collapsed(shape, axis)).copy(), shape, array.kind)
+
+
+@rule(np.broadcast_arrays)
+def _broadcast_arrays(*arrays: Any, subok: bool = False) -> tuple[Traced, ...]:
+    shape = np.broadcast_shapes(*[operand(array).shape for array in arrays])
+    return tuple(broadcast_to(array, shape) for array in arrays)
+
+
+@rule(np.concatenate)
+def concatenate(arrays: Sequence[Any], axis: int | None = 0, dtype: Any = None) -> Traced:
+    parts = [operand(array) if axis is not None else reshape(array, -1) for array in arrays]
+    along = normalize_axis_index(axis or 0, parts[0].ndim) - parts[0].ndim
+    across = layout.collapsed(parts[0].shape, along)
+    if any(layout.collapsed(part.shape, along) != across for part in parts):
+        raise ValueError(f"arrays of shapes {[part.shape for part in parts]} cannot be joined")
+    shape = list(across)
+    shape[along] = sum(part.shape[along] for part in parts)
+    result = TracedArray(np.concatenate(aligned(parts, across), along), tuple(shape), widest(*map(kind, parts)))
+    return as_array(result, dtype)
+
+
+@rule(np.stack)
+def stack(arrays: Sequence[Any], axis: int = 0, dtype: Any = None) -> Traced:
+    return concatenate([np.expand_dims(operand(array), axis) for array in arrays], axis, dtype)  # type: ignore[arg-type]
+
+
+@rule(np.hstack)
+def _hstack(tup: Sequence[Any]) -> Traced:
+    parts = [_with_axes(array, 1) for array in tup]
+    return concatenate(parts, 0 if parts[0].ndim == 1 else 1)
+
+
+@rule(np.column_stack)
+def _column_stack(tup: Sequence[Any]) -> Traced:
+    return concatenate([array if array.ndim > 1 else reshape(array, (-1, 1)) for array in map(lift, tup)], 1)
+
+
+@rule(np.full)
+def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Traced:
+    return broadcast_to(cast(fill_value, dtype), shape)
+
+
+@rule(np.full_like)
+def _full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None, **_: Any) -> Traced:
+    value = cast(fill_value, lift(a).dtype if dtype is None else dtype)
+    if is_selection(a) and shape is None:
+        return elementwise(lambda _, new: new, a, value, kind=value.kind)
+    return broadcast_to(value, lift(a).shape if shape is None else shape)
+
+
+def _filled_like(value: float, a: Any, dtype: Any = None, **options: Any) -> Traced:
+    return _full_like(a, value, dtype, **options)
+
+
+@rule(np.linspace)
+def _linspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True, retstep: bool = False) -> Any:
+    width = apply(np.subtract, stop, start)
+    fractions, step = np.linspace(0.0, 1.0, num, endpoint, retstep=True)
+    points = start + width * fractions.reshape(-1, *[1] * width.ndim)
+    return (points, width * step) if retstep else points
+
+
+@rule(np.flip)
+def _flip(m: Any, axis: Any = None) -> Any:
+    axes = range(lift(m).ndim) if axis is None else normalize_axis_tuple(axis, lift(m).ndim)
+    return lift(m)[tuple(slice(None, None, -1 if i in axes else 1) for i in range(lift(m).ndim))]
+
+
+def _about_type(function: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    """Answer a question about shape or type from a plain value that has the same."""
+
+    def likeness(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return type(value)(map(likeness, value))
+        if not isinstance(value, Traced):
+            return value
+        zero = value.dtype.type(0)
+        return np.broadcast_to(zero, value.shape) if isinstance(value, TracedArray) else zero
+
+    return function(*map(likeness, args), **options)
+
+
+for _function in np.squeeze, np.expand_dims:
+    RULES[_function] = partial(_reshaped_by, _function)
+for _function in np.transpose, np.swapaxes, np.moveaxis, np.rollaxis:
+    RULES[_function] = partial(_permuted_by, _function)
+for _query in np.shape, np.ndim, np.size, np.isscalar, np.iterable, np.iscomplexobj, np.isrealobj, np.result_type:
+    RULES[_query] = partial(_about_type, _query)
+for _type in np.float64, np.float32, np.longdouble, np.int64, np.int32, np.bool_, np.complex128:
+    RULES[_type] = partial(cast, dtype=_type)
+
+RULES |= {
+    np.broadcast: partial(_about_type, np.broadcast),
+    np.atleast_1d: partial(_at_least, 1),
+    np.atleast_2d: partial(_at_least, 2),
+    np.ravel: lambda a, order="C": a if is_selection(a) else reshape(a, -1, order),
+    np.copy: lambda a, **_: _array(a) if type(a) is not Traced else a,
+    np.fromiter: lambda values, dtype, count=-1: _array(values, dtype),
+    np.vstack: lambda tup: concatenate([_with_axes(array, 2) for array in tup]),
+    np.zeros_like: partial(_filled_like, 0.0),
+    np.ones_like: partial(_filled_like, 1.0),
+    np.empty_like: partial(_filled_like, 0.0),
+}

@@ -1,0 +1,119 @@
+"""Tables as piecewise polynomials: interpolation, searching, and indexing by a traced whole number."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hatbox.graph import operations as op
+from hatbox.intervals.piecewise import Piecewise
+from hatbox.tracing.elementwise import elementwise, kind, where
+from hatbox.tracing.proxy import Traced, holds_traced, kind_of, lift, operand, plain
+from hatbox.tracing.session import Blocked, current
+from hatbox.tracing.standins import rule
+
+
+def evaluate(table: Piecewise, x: Any, kind: str = "f") -> Any:
+    return elementwise(lambda node: op.piecewise(node, payload=table), x, kind=kind)
+
+
+def steps(values: NDArray[Any], index: Any, first: int = 0) -> Any:
+    """``values[index - first]`` for a whole `index`. The ends repeat for ever."""
+    if values.dtype.kind == "c":
+        return steps(values.real, index, first) + 1j * steps(values.imag, index, first)
+    finite = np.isfinite(values)
+    table = Piecewise(first + np.arange(len(values) - 1) + 0.5, np.where(finite, values, 0))
+    result = evaluate(table, index, kind_of(values.dtype))
+    # A polynomial has no such values, so each is a case of its own.
+    for special, places in (np.nan, np.isnan(values)), (np.inf, values == np.inf), (-np.inf, values == -np.inf):
+        if places.any():
+            result = where(steps(places, index, first), special, result)
+    return result
+
+
+def look_up(array: NDArray[Any], indices: Sequence[Any]) -> Any:
+    """``array[indices]``. An index out of range raises on a path of its own, as it does in NumPy."""
+    flat: Any = 0
+    for index, length in zip(map(lift, indices), array.shape, strict=False):
+        if np.any(index >= length) or np.any(index < -length):
+            raise IndexError(f"an index is out of bounds for an axis of size {length}")
+        negative = any(
+            current().facts.range(cell)[0] < 0
+            for cell in (index.values if hasattr(index, "values") else index).cells.flat
+        )
+        flat = flat * length + (where(index < 0, index + length, index) if negative else index)
+    rest = array.shape[len(indices) :]
+    if not rest:
+        return steps(array.ravel(), flat)
+    columns = [steps(column, flat) for column in array.reshape(-1, int(np.prod(rest))).T]
+    return np.stack(columns, axis=-1).reshape(flat.shape + rest)
+
+
+@rule(np.searchsorted)
+def searchsorted(a: Any, v: Any, side: Literal["left", "right"] = "left") -> Any:
+    if holds_traced(a) and lift(a).numbers() is None:
+        entries = lift(v)[..., None]
+        return np.sum(lift(a) < entries if side == "left" else lift(a) <= entries, axis=-1)
+    edges = _ascending(plain(a, "a table"), "np.searchsorted")
+    return evaluate(Piecewise(edges, np.arange(len(edges) + 1), side=side), v, "i")
+
+
+@rule(np.digitize)
+def _digitize(x: Any, bins: Any, right: bool = False) -> Any:
+    edges, side = plain(bins, "np.digitize with a bin"), "left" if right else "right"
+    if edges[0] > edges[-1]:
+        return len(edges) - searchsorted(edges[::-1], x, side)  # type: ignore[arg-type]
+    return searchsorted(edges, x, side)  # type: ignore[arg-type]
+
+
+@rule(np.interp)
+def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None) -> Any:
+    knots, values = plain(xp, "np.interp with a knot").astype(float), operand(fp)
+    if isinstance(values, Traced) and (numbers := values.numbers()) is None:
+        return sum(
+            value * interp(x, knots, unit, left, right, period) for value, unit in _unit_rows(values, left, right)
+        )
+    values = numbers if isinstance(values, Traced) else values
+    if kind(values) == "c":
+        return interp(x, knots, values.real, left, right, period) + 1j * interp(x, knots, values.imag, 0, 0, period)
+    x = lift(x)
+    if period is not None:
+        order = np.argsort(knots % abs(period))
+        knots, values, x = (knots % abs(period))[order], values[order], x % abs(period)
+        knots = np.concatenate([knots[-1:] - abs(period), knots, knots[:1] + abs(period)])
+        values, left, right = np.concatenate([values[-1:], values, values[:1]]), None, None
+    return outside(x, knots, evaluate(polyline(_ascending(knots, "np.interp"), values), x), left, right)
+
+
+def _unit_rows(values: Traced, left: Any, right: Any) -> Any:
+    if left or right:
+        raise Blocked("np.interp with `left` or `right` and values that depend on the variable")
+    return zip(values.tolist(), np.eye(values.size), strict=True)
+
+
+def outside(x: Any, knots: NDArray[Any], inside: Any, left: Any, right: Any) -> Any:
+    """Replace the values beyond the first and last knots, unless the replacement is None."""
+    if left is not None:
+        inside = where(x < knots[0], left, inside)
+    return inside if right is None else where(x > knots[-1], right, inside)
+
+
+def polyline(knots: NDArray[Any], values: NDArray[Any], extrapolate: bool = False) -> Piecewise:
+    """Straight lines between points. Each is split in the middle and anchored at its nearer knot, so that the value at
+    a knot is exact and a table that touches zero is never negative."""
+    values = values.astype(float)
+    if not np.isfinite(values).all():
+        raise Blocked("interpolation in a table that holds NaN or infinity")
+    widths = np.diff(knots)
+    slopes = np.divide(np.diff(values), widths, out=np.zeros(len(widths)), where=widths > 0)
+    breaks = np.append(np.column_stack([knots[:-1], knots[:-1] + widths / 2]), knots[-1])
+    ends = (slopes[0], slopes[-1]) if extrapolate else (0.0, 0.0)
+    slopes = np.concatenate([ends[:1], slopes.repeat(2), ends[1:]])
+    return Piecewise(breaks, [slopes, values.repeat(2)], knots.repeat(2), smoothness=int(np.all(widths > 0)))
+
+
+def _ascending(edges: NDArray[Any], caller: str) -> NDArray[Any]:
+    if not np.all(edges[1:] >= edges[:-1]):
+        raise Blocked(f"{caller} on a table that is not in ascending order (sort it first)")
+    return edges

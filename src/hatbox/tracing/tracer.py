@@ -1,0 +1,107 @@
+"""Running a function on traced values until it yields a graph, or it is clear why it will not."""
+
+import dis
+import math
+import traceback
+from collections.abc import Sequence
+from pathlib import PurePath
+from types import TracebackType
+from typing import Any
+
+import numpy as np
+
+from hatbox.errors import UnprovableError
+from hatbox.graph import operations as op
+from hatbox.graph.nodes import Node, constant
+from hatbox.tracing import indexing, python_rules, reductions, shapes  # noqa: F401 (they register rules)
+from hatbox.tracing.branches import explore
+from hatbox.tracing.calling import Caller
+from hatbox.tracing.proxy import lift, node_of, scalar
+from hatbox.tracing.rebinding import Globals, Rebinder
+from hatbox.tracing.session import Blocked, OverLimit, Session
+from hatbox.tracing.standins import is_library
+
+_UNDEFINED = constant(math.nan)
+
+
+def trace(caller: Caller, variables: Sequence[Node]) -> Node:
+    """The graph of a function. Raises `Blocked` if there is none."""
+    try:
+        return _Tracer(caller, variables).trace()
+    except OverLimit:
+        raise
+    except Blocked as first:
+        # Tracing every array is slower and less general, so it is kept for functions that fill arrays in.
+        try:
+            return _Tracer(caller, variables, writable=True).trace()
+        except Blocked as second:
+            raise second if "plain" in first.obstacle or "storing" in first.obstacle else first from None
+
+
+def refusal(blocked: Blocked) -> UnprovableError:
+    return UnprovableError(
+        f"the density cannot be traced because of {blocked.obstacle}{_place(blocked.__traceback__)}, so no envelope "
+        "can be proven. Write that part with NumPy's functions, or pass allow_estimate=True to sample under an "
+        "estimated envelope that is checked as it is used"
+    )
+
+
+class _Tracer:
+    def __init__(self, caller: Caller, variables: Sequence[Node], writable: bool = False) -> None:
+        self._caller, self._variables = caller, variables
+        sides = [*caller.domain.sides, *[(-math.inf, math.inf)] * len(caller.parameters)]
+        self._session = Session(dict(zip(variables, sides, strict=True)), caller.domain.discrete)
+        self._session.writable = writable
+        self._failure: Exception | None = None
+
+    def trace(self) -> Node:
+        with self._session.active():
+            root = explore(self._run, op.where)
+        if root is _UNDEFINED and self._failure:
+            raise _unexpected(self._failure)
+        return root
+
+    def _run(self) -> Node:
+        """Follow one path. If the function raises there, it is undefined there."""
+        session, caller = self._session, self._caller
+        session.rebinder, session.blocked = Rebinder(), None
+        d, whole = caller.domain.dimension, caller.domain.discrete and not caller.form.floats
+        args = caller.form.arguments([scalar(each, "i" if whole else "f") for each in self._variables[:d]], lift)
+        named = {name: scalar(each) for name, each in zip(caller.parameters, self._variables[d:], strict=True)}
+        try:
+            with np.errstate(all="ignore"):
+                result = session.rebinder.adapt(caller.function)(*args, **named)
+            node = _UNDEFINED if result is None else node_of(result)
+        except Exception as error:
+            if not _is_deliberate(error):
+                raise session.blocked or _unexpected(error) from error
+            self._failure, node = error, _UNDEFINED
+        if session.blocked:
+            raise session.blocked
+        return node
+
+
+def _is_deliberate(error: Exception) -> bool:
+    """Whether the function would raise this on plain numbers too, as opposed to tripping over a traced value."""
+    if isinstance(error, ArithmeticError | IndexError | KeyError | UnboundLocalError) or "math domain" in str(error):
+        return True
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    code = frame.f_code.co_code
+    return type(frame.f_globals) is Globals and dis.opname[code[frame.f_lasti]] in ("RAISE_VARARGS", "RERAISE")
+
+
+def _unexpected(error: Exception) -> Blocked:
+    if isinstance(error, UnprovableError):
+        return Blocked(f"this: {error}").with_traceback(error.__traceback__)
+    blocked = Blocked(f"an operation that fails on traced values ({type(error).__name__}: {error})")
+    return blocked.with_traceback(error.__traceback__)
+
+
+def _place(trail: TracebackType | None) -> str:
+    """The last line of the user's own code on the way to a failure."""
+    places: list[Any] = [
+        f" ({PurePath(frame.f_code.co_filename).name}, line {line})"
+        for frame, line in traceback.walk_tb(trail)
+        if type(frame.f_globals) is Globals and not is_library(frame.f_globals.get("__name__", ""))
+    ]
+    return "".join(places[-1:])
