@@ -1,5 +1,5 @@
 """Expression graphs: nodes, the table of operations, rewriting, derivatives and evaluation."""
 
-from hatbox.graph import operations
+from hatbox.graph import operations, special
 
-__all__ = ["operations"]
+__all__ = ["operations", "special"]

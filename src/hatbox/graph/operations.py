@@ -18,7 +18,7 @@ from hatbox.intervals.piecewise import Piecewise
 from hatbox.intervals.shapes import Enclosure, Even, Monotone, Wave
 
 LOG_2 = math.log(2)
-_RIGHT_ANGLE = math.nextafter(math.pi / 2, inf)  # rounded up, as the limit of a range must be
+_RIGHT_ANGLE = math.pi / 2
 
 
 def function(

@@ -51,14 +51,14 @@ def divide(a: Interval, b: Interval) -> Interval:
 def widen(y: Interval, accuracy: Accuracy, x: Interval, pins: Floats) -> Interval:
     """Pad, in place, the values `y` that an increasing function took at the ends of `x`.
 
-    Each row of `pins` is a point of the function's graph that is known exactly. Padding never crosses one.
+    Each row of `pins` is an argument, then a lower and an upper bound on the value there. Padding never crosses one.
     """
     y = np.ascontiguousarray(y)
     _widen(y.reshape(2, -1), accuracy.relative, accuracy.absolute, np.ascontiguousarray(x).reshape(2, -1), pins)
     return y
 
 
-_NO_PINS = np.empty((0, 2))
+_NO_PINS = np.empty((0, 3))
 
 
 def pad(y: Interval, accuracy: Accuracy) -> Interval:
@@ -162,7 +162,7 @@ def _widen(y: Floats, relative: float, absolute: float, x: Floats, pins: Floats)
         y[0, i] = low - (abs(low) * relative + absolute) if y[0, i] == y[0, i] else -np.inf
         y[1, i] = high + (abs(high) * relative + absolute) if y[1, i] == y[1, i] else np.inf
     for pin in range(len(pins)):
-        at, value = pins[pin, 0], pins[pin, 1]
+        at, least, most = pins[pin, 0], pins[pin, 1], pins[pin, 2]
         for i in range(y.shape[1]):
-            y[0, i] = max(y[0, i], value if x[0, i] >= at else -np.inf)
-            y[1, i] = min(y[1, i], value if x[1, i] <= at else np.inf)
+            y[0, i] = max(y[0, i], least if x[0, i] >= at else -np.inf)
+            y[1, i] = min(y[1, i], most if x[1, i] <= at else np.inf)

@@ -1,5 +1,6 @@
 """Enclosures of a function that follow from facts about its shape."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -16,15 +17,16 @@ Enclosure = Callable[[Interval], Interval]
 class Monotone:
     """A function that only rises or only falls.
 
-    `pins` maps arguments to exactly known values or limits. It must hold both ends of the function's domain, to
-    which arguments are clipped, and they tell which way the function runs.
+    `pins` maps arguments to known values or limits. It must hold both ends of the function's domain, to which
+    arguments are clipped, and they tell which way the function runs. Multiples of a half are exact, and any other
+    value is taken to have been rounded.
     """
 
     def __init__(self, function: Function, pins: Mapping[float, float], accuracy: Accuracy = ELEMENTARY) -> None:
         self.function, self.accuracy = function, accuracy
         self.low, self.high = min(pins), max(pins)
         self.rising = pins[self.low] < pins[self.high]
-        self._pins = np.array([(at if self.rising else -at, value) for at, value in pins.items()], dtype=float)
+        self._pins = np.array([(at if self.rising else -at, *_bracket(value)) for at, value in pins.items()], float)
 
     def __call__(self, x: Interval) -> Interval:
         if self.low > -np.inf:
@@ -34,6 +36,11 @@ class Monotone:
         if self.rising:
             return widen(self.function(x), self.accuracy, x, self._pins)
         return widen(self.function(x[::-1]), self.accuracy, negate(x), self._pins)
+
+
+def _bracket(value: float) -> tuple[float, float]:
+    exact = math.isinf(value) or value % 0.5 == 0
+    return (value, value) if exact else (math.nextafter(value, -math.inf), math.nextafter(value, math.inf))
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ def add(y: Interval, a: Wide, b: Wide) -> Wide:
     # a + b = lead * (1 + other / lead), as long as the lead is not zero.
     factor = iv.add(iv.ONE, iv.multiply(iv.multiply(sign_a, sign_b), elementary.exp(iv.subtract(other, lead))))
     factor = np.where(lead[0] > -np.inf, factor, iv.ENTIRE)
-    magnitude = iv.add(lead, elementary.log(iv.absolute(factor)))
+    magnitude = np.where(lead[0] > -np.inf, iv.add(lead, elementary.log(iv.absolute(factor))), iv.ENTIRE)
     magnitude[1] = np.minimum(magnitude[1], elementary.logaddexp(lead, other)[1])
     sign = iv.multiply(np.where(first, sign_a, sign_b), iv.sign(factor))
     return Wide.of(iv.meet(y, iv.multiply(sign, iv.span(0.0, np.inf))), magnitude)

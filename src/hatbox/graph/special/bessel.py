@@ -70,7 +70,8 @@ def _log_rise(v: float, x: Wide) -> Interval:
 
 def _enclose_j(v: float, x: Interval) -> Interval:
     def rising(x: Interval) -> Interval:
-        return iv.meet(elementary.exp(_log_rise(v, Wide(x))), pad(sc.jv(v, x), _RISE))
+        computed = np.where(x < _FLUSHED, iv.ENTIRE, pad(sc.jv(v, x), _RISE))
+        return iv.meet(elementary.exp(_log_rise(v, Wide(x))), computed)
 
     def waves(x: Interval) -> Interval:
         bounded = v >= 2 or v.is_integer()
@@ -83,7 +84,7 @@ def _enclose_j(v: float, x: Interval) -> Interval:
 
 
 def _wide_j(v: float, y: Interval, x: Wide) -> Wide:
-    size = np.maximum(iv.absolute(x.value), 0.0)
+    size = iv.absolute(x.value)
     # The amplitude falls as x**-0.5, also beyond the largest float.
     far = iv.add(iv.multiply(iv.point(-0.5), x.magnitude), iv.span(-inf, 0.0))
     return Wide.of(y, np.where(size[1] <= v, _log_rise(v, x), np.where(size[0] > 2 * v + 1, far, iv.ENTIRE)))
@@ -185,7 +186,7 @@ airy = Operation(
     log_form=lambda y, log_abs, x: op.where(
         op.greater(x, 50.0),
         _log_airy(y.payload, op.maximum(x, 50.0)),
-        op.log(abs(airy(op.minimum(x, 50.0), payload=y.payload))),
+        op.log_size(airy(op.minimum(x, 50.0), payload=y.payload)),
     ),
 )
 

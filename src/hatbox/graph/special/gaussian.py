@@ -41,7 +41,7 @@ def _mills_slope(x: Floats) -> Floats:
 _LOG_MILLS = Monotone(_log_mills, {-inf: -inf, inf: inf}, Accuracy(2e-14, 2e-14))
 _MILLS_SLOPE = Monotone(_mills_slope, {-inf: 0, inf: inf}, Accuracy(2e-12))
 _LOG_NDTR = Monotone(sc.log_ndtr, {-inf: -inf, inf: 0}, _TAIL)
-_LOG_NDTR_LEFT = Monotone(sc.log_ndtr, {-inf: -inf, 0: -0.69}, Accuracy(2e-14))
+_LOG_NDTR_LEFT = Monotone(sc.log_ndtr, {-inf: -inf, 0: -op.LOG_2}, Accuracy(2e-14))
 _DAWSON = Hump(sc.dawsn, 0.9241388730045918, Accuracy(1e-12))
 
 
@@ -80,12 +80,14 @@ ndtr = op.function(
     Monotone(sc.ndtr, {-inf: 0, 0: 0.5, inf: 1}, _TAIL),
     lambda y, x: op.exp(-0.5 * x**2 - _LOG_ROOT_2PI),
     log_form=lambda y, log_abs, x: log_ndtr(x),
+    complement=lambda sign, x: ndtr(-x) if sign < 0 else None,
 )
 erf = op.function(
     "erf",
     sc.erf,
     Monotone(sc.erf, {-inf: -1, 0: 0, inf: 1}, Accuracy(1e-14)),
     lambda y, x: 2 / _ROOT_PI * op.exp(-(x**2)),
+    complement=lambda sign, x: erfc(-sign * x),
     vanishes=True,
 )
 ndtri = op.function(
@@ -103,7 +105,7 @@ erfinv = op.function(
     margin=lambda y, x: 1 - abs(x),
     vanishes=True,
 )
-_enclose_dawson = odd(lambda x: iv.meet(NON_NEGATIVE, _DAWSON(x)))
+_enclose_dawson = odd(lambda x: iv.meet(iv.hull(x, iv.ZERO), _DAWSON(x)))
 dawsn = op.function(
     "dawsn",
     sc.dawsn,
@@ -116,7 +118,7 @@ dawsn = op.function(
 
 def _owens_t(h: Floats, a: Floats) -> tuple[Floats, Floats]:
     y = sc.owens_t(h, a)
-    return y, 1e-11 * np.abs(y) + 1e-300
+    return y, 1e-11 * np.abs(y) + 1e-13 * np.exp(-h * h / 2) + 1e-300
 
 
 def _enclose_owens_t(h: Interval, a: Interval) -> Interval:

@@ -34,6 +34,7 @@ from hatbox.intervals.rounding import Accuracy, pad
 from hatbox.intervals.wide import Wide
 
 _UNDERFLOW = 1e-250
+_SLIGHT = iv.span(-1e-20, 1e-20)
 _TERMS = 16
 # For larger shapes SciPy cuts its series short from 4.5 standard deviations on, where a longer fraction takes over.
 _LARGE_SHAPE, _MANY_TERMS = 1e4, 64
@@ -118,8 +119,11 @@ def _wide_gamma_tail(upper: bool, y: Interval, a: Wide, x: Wide) -> Wide:
     if upper:
         # log Q is -x, to within a part in 1e20.
         huge = (x.value[0] > HUGE) & (a.value[1] < 1e20) & (a.value[0] > TINY)
-        return Wide.of(y, np.where(huge, iv.add(x.magnitude, iv.span(-1e-20, 1e-20)), iv.ENTIRE))
-    return Wide(continued(y, x, TINY, _enclose_gamma_tail(upper, a.value, iv.point(TINY)), a.value))
+        return Wide.of(y, np.where(huge, iv.add(x.magnitude, _SLIGHT), iv.ENTIRE))
+    y = continued(y, x, TINY, _enclose_gamma_tail(upper, a.value, iv.point(TINY)), a.value)
+    # On the far right log(1 - Q) is -Q, which keeps ``1 - gammainc(a, x)`` bounded there.
+    complement = _enclose_gamma_tail(True, a.value, x.value)
+    return Wide.of(y, np.where(complement[1] < -50, iv.add(complement, _SLIGHT), iv.ENTIRE))
 
 
 def _wide_beta_tail(upper: bool, y: Interval, a: Wide, b: Wide, x: Wide) -> Wide:

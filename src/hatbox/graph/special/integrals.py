@@ -40,17 +40,17 @@ def _enclose_trigonometric(function: Function, limit: float, rising: Enclosure, 
 
 
 _enclose_si = odd(
-    partial(_enclose_trigonometric, _sine_integral, math.pi / 2, Monotone(_sine_integral, {0: 0, 2: 2}, _ACCURACY))
+    partial(_enclose_trigonometric, _sine_integral, math.pi / 2, Monotone(_sine_integral, {0: 0, math.pi: 1.8519370519824663}, _ACCURACY))
 )
 _enclose_ci = partial(
-    _enclose_trigonometric, _cosine_integral, 0.0, Monotone(_cosine_integral, {0: -inf, 2: 1}, Accuracy(1e-14, 1e-14))
+    _enclose_trigonometric, _cosine_integral, 0.0, lambda x: pad(_cosine_integral(x), Accuracy(1e-14, 1e-14))
 )
 
 sine_integral = op.function(
     "sine_integral",
     _sine_integral,
     _enclose_si,
-    lambda y, x: op.where(op.greater(abs(x), 1e-8), op.sin(x) / x, 1.0),
+    lambda y, x: op.where(op.greater(abs(x), 1e-8), op.sin(x) / x, 1 - x**2 / 6),
     vanishes=True,
 )
 cosine_integral = op.function(
@@ -72,7 +72,9 @@ def _enclose_fresnel(kind: int, x: Interval) -> Interval:
         y = _ripple(partial(_fresnel, kind), 0.5, x, 1 / (math.pi * x[0]), math.pi * x[1])
         return iv.add(y, symmetric(np.minimum(2e-15 * x[1], 1 / x[0])))
 
-    rising = Monotone(partial(_fresnel, kind), {0: 0, 1: 1}, _ACCURACY)
+    def rising(x: Interval) -> Interval:
+        return iv.meet(iv.hull(x, iv.ZERO), pad(_fresnel(kind, x), _ACCURACY))
+
     return odd(lambda x: in_two_parts(x, 1.0, rising, ripple))(x)
 
 

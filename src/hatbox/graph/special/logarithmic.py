@@ -31,7 +31,7 @@ x_log_x = op.function(
     _x_log_x,
     lambda x: iv.meet(_X_LOG_X(x), iv.multiply(np.maximum(x, 0.0), elementary.log(x))),
     lambda y, x: op.log(x) + 1,
-    log_form=lambda y, log_abs, x: log_abs(x) + op.log(abs(log_abs(x))),
+    log_form=lambda y, log_abs, x: log_abs(x) + op.log_size(log_abs(x)),
     margin=lambda y, x: x,
 )
 
@@ -93,7 +93,6 @@ lambertw = Operation(
     _lambertw,
     lambda branch, x: _LAMBERTW[branch](x),
     lambda y, x, dx: op.exp(-y) / (1 + y) * dx,
-    log_form=lambda y, log_abs, x: op.log(abs(y)),
     wide=_wide_lambertw,
     margin=lambda y, x: op.minimum(x - _BRANCH_POINT, -x) if y.payload else x - _BRANCH_POINT,
 )
