@@ -6,6 +6,7 @@ from hatbox.engine.bits import uniforms
 from hatbox.engine.drawing import Drawing
 from hatbox.engine.source import Counts, Source
 from hatbox.engine.tabled import TableSource
+from hatbox.envelope.alias import tabulate_weights
 from hatbox.envelope.bands import Bands
 from hatbox.envelope.table import tabulate
 
@@ -76,3 +77,16 @@ class Triples(Source):
     def fill(self, key, start, out):
         out[:] = self.side * uniforms(key, start + np.arange(len(out)), 0, 3).T
         return Counts(len(out), 0)
+
+
+JAGGED = Polyline([-2, -1, 0, 0.01, 0.5, 3, 4, 9], [0, 3, 0.2, 9, 0, 0, 1, 0.001])
+STEPS = Staircase([-5, -4, 0, 3, 50, 3000], [[3, 1, 5, 2, 0.1], [3, 4, 0, 0.5, 0]])
+
+# One for each way in which a table turns a slot into a draw.
+SAMPLERS = {
+    "plain": lambda: JAGGED.sampler(0.05),
+    "many slots": lambda: JAGGED.sampler(0.05, 15),
+    "shifted": lambda: JAGGED.sampler(0.05, origin=3.0),
+    "discrete": lambda: STEPS.sampler(0.05),
+    "weights": lambda: Drawing(TableSource(tabulate_weights(np.arange(100)))),
+}

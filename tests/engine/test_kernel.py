@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 from fit import assert_fits, assert_fits_discrete, assert_share, failures
-from hand_bands import Polyline, Staircase, bands_around, bell
+from hand_bands import JAGGED, SAMPLERS, STEPS, Polyline, bands_around, bell
 
 from hatbox import EnvelopeError
 from hatbox.engine.bits import leading_word
@@ -14,9 +14,6 @@ from hatbox.engine.propose import place
 from hatbox.engine.tabled import TableSource
 from hatbox.envelope.alias import tabulate_weights
 from hatbox.envelope.table import tabulate
-
-JAGGED = Polyline([-2, -1, 0, 0.01, 0.5, 3, 4, 9], [0, 3, 0.2, 9, 0, 0, 1, 0.001])
-STEPS = Staircase([-5, -4, 0, 3, 50, 3000], [[3, 1, 5, 2, 0.1], [3, 4, 0, 0.5, 0]])
 
 
 def test_an_ordinary_table():
@@ -113,19 +110,10 @@ def test_weights(count):
     assert_fits_discrete(draws, lambda k: cumulative[k + 1])
 
 
-SOURCES = {
-    "plain": lambda: JAGGED.sampler(0.05)._source,
-    "many slots": lambda: JAGGED.sampler(0.05, 15)._source,
-    "shifted": lambda: JAGGED.sampler(0.05, origin=3.0)._source,
-    "discrete": lambda: STEPS.sampler(0.05)._source,
-    "weights": lambda: TableSource(tabulate_weights(np.arange(100))),
-}
-
-
-@pytest.mark.parametrize("kind", SOURCES)
+@pytest.mark.parametrize("kind", SAMPLERS)
 @pytest.mark.parametrize("start", [0, 5, 2**32 - 300, 2**62 - 600])
 def test_vectors_agree_with_the_steps_run_as_plain_python(kind, start):
-    source = SOURCES[kind]()
+    source = SAMPLERS[kind]()._source
     draws, expected = np.empty((2, 600), source.dtype)
     source.fill(-77, start, draws)
     final = [place(leading_word(-77, start + i, 0), *source.rectangles, expected, i) for i in range(600)]
@@ -133,9 +121,9 @@ def test_vectors_agree_with_the_steps_run_as_plain_python(kind, start):
     np.testing.assert_array_equal(draws[final], expected[final])
 
 
-@pytest.mark.parametrize("kind", SOURCES)
+@pytest.mark.parametrize("kind", SAMPLERS)
 def test_any_stretch_is_part_of_one_stream(kind):
-    source = SOURCES[kind]()
+    source = SAMPLERS[kind]()._source
     whole = np.empty(20_000, source.dtype)
     source.fill(1, 0, whole)
     for start, n in (0, 1), (1, 14), (15, 2), (16, 16), (7, 300), (8000, 9001):
@@ -159,7 +147,7 @@ def test_any_stretch_is_part_of_one_stream(kind):
 )
 def test_pinned_draws(kind, pinned):
     """A change here changes users' results, and belongs in the release notes."""
-    assert Drawing(SOURCES[kind]()).sample(1000, rng=1)[[0, 8, 999]] == pytest.approx(pinned, rel=1e-9)
+    assert SAMPLERS[kind]().sample(1000, rng=1)[[0, 8, 999]] == pytest.approx(pinned, rel=1e-9)
 
 
 def test_the_density_is_asked_only_between_squeeze_and_hat():

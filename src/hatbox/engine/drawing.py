@@ -1,6 +1,5 @@
 """The sampling interface that every method shares."""
 
-import math
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -10,15 +9,14 @@ from numpy.typing import DTypeLike, NDArray
 
 from hatbox.engine import request
 from hatbox.engine.bits import Seed, key_from
-from hatbox.engine.chunks import Chunks, Work, thread_count
+from hatbox.engine.chunks import Chunks
+from hatbox.engine.filling import fill, scratch_draws
 from hatbox.engine.measurement import Measurement
-from hatbox.engine.narrow import narrower
 from hatbox.engine.request import Shape
-from hatbox.engine.source import Counts, Source
+from hatbox.engine.source import Source
 from hatbox.errors import HatboxError
 from hatbox.progress import Progress
 
-_SCRATCH_BYTES = 2**24  # for all threads together
 _BRIEF = 2e5  # nanoseconds of work that need no chunks, threads or progress bar
 
 
@@ -47,7 +45,7 @@ class Drawing:
         rng
             Whatever `numpy.random.default_rng` takes. A Generator is advanced.
         out
-            An array to fill and return.
+            An array to fill and return: NumPy's, or on a GPU CuPy's or PyTorch's.
         dtype
             float64 or float32 for a continuous density. A discrete one gives int64.
         workers
@@ -66,8 +64,10 @@ class Drawing:
         lengths = request.axes(shape)
         if workers is not None:
             workers = request.whole(workers, "workers", 1)
-        if device is not None and device != "cpu":
-            raise HatboxError(f"device must be 'cpu' or 'cuda', not {device!r}.")
+        if request.on_gpu(device, out):
+            from hatbox.engine import gpu
+
+            return gpu.sample(source, lengths, rng, out, dtype, workers)
 
         if out is None:
             draws = request.allocate(lengths + source.event_shape, request.output_type(source, dtype))
@@ -92,14 +92,21 @@ class Drawing:
         """The draws of ``sample(n)``, as arrays of at most `size` draws (by default 8 MB of float64)."""
         source = self._source
         n, chosen = request.whole(n, "n"), request.output_type(source, dtype)
-        size = _scratch_draws(source, 2) if size is None else request.whole(size, "size", 1)
+        size = scratch_draws(source, 2) if size is None else request.whole(size, "size", 1)
         workers = None if workers is None else request.whole(workers, "workers", 1)
         return _batches(source, key_from(rng), n, size, chosen, workers)
+
+    def to_dask(self, shape: Shape, *, chunks: Any = "auto", rng: Seed = None, dtype: DTypeLike | None = None) -> Any:
+        """A lazy Dask array of the draws of ``sample(shape)``, whatever the `chunks`, which divide `shape` only."""
+        from hatbox.engine import lazy
+
+        source = self._source
+        return lazy.dask_array(source, request.axes(shape), chunks, rng, request.output_type(source, dtype))
 
     def measure(self, n: float = 100_000, rng: Seed = None) -> Measurement:
         """Make n draws on one thread, without keeping them, and report what they took."""
         source, n, key = self._source, request.whole(n, "n", 1), key_from(rng)
-        scratch = np.empty((min(n, _scratch_draws(source, 1)), *source.event_shape), source.dtype)
+        scratch = np.empty((min(n, scratch_draws(source, 1)), *source.event_shape), source.dtype)
         source.fill(key, 0, scratch[:1])  # so that compiling is not timed
         chunks = Chunks(
             lambda begin, end: source.fill(key, begin, scratch[: end - begin]), n, source.cost, len(scratch)
@@ -115,44 +122,6 @@ class Drawing:
         return None
 
 
-def fill(
-    source: Source, key: int, start: int, out: NDArray[Any], workers: int | None, *, show_progress: bool = False
-) -> None:
-    """Write the draws from `start` on into an array of any layout, in C order."""
-    event = source.event_shape
-    n = out.size // math.prod(event)
-    threads = thread_count(n, source.cost, workers)
-    if out.dtype == source.dtype and out.flags.carray:
-        work, largest = _directly(source, key, start, out.reshape(n, *event)), n
-    else:
-        work, largest = _through_scratch(source, key, start, out), _scratch_draws(source, threads)
-    with Progress(n if show_progress else 0) as progress:
-        Chunks(work, n, source.cost, largest).run(threads, progress.update)
-
-
-def _directly(source: Source, key: int, start: int, rows: NDArray[Any]) -> Work:
-    return lambda begin, end: source.fill(key, start + begin, rows[begin:end])
-
-
-def _through_scratch(source: Source, key: int, start: int, out: NDArray[Any]) -> Work:
-    """Work that fills an array which the source cannot write to itself, for its type or its layout."""
-    store = np.copyto if out.dtype == source.dtype else narrower(source)
-    width = math.prod(source.event_shape)
-
-    def work(begin: int, end: int) -> Counts:
-        draws = np.empty((end - begin, *source.event_shape), source.dtype)
-        counts = source.fill(key, start + begin, draws)
-        span = slice(begin * width, end * width)
-        if out.flags.c_contiguous or out.ndim == 1:
-            store(out.reshape(-1)[span].reshape(draws.shape), draws)
-        else:
-            store(draws, draws)
-            out.flat[span] = draws
-        return counts
-
-    return work
-
-
 def _batches(
     source: Source, key: int, n: int, size: int, dtype: np.dtype[Any], workers: int | None
 ) -> Iterator[NDArray[Any]]:
@@ -162,7 +131,3 @@ def _batches(
             fill(source, key, start, batch, workers)
             yield batch
             progress.update(start + len(batch))
-
-
-def _scratch_draws(source: Source, shares: int) -> int:
-    return max(_SCRATCH_BYTES // (shares * source.dtype.itemsize * math.prod(source.event_shape)), 1)

@@ -2,18 +2,12 @@
 
 from typing import Any
 
-import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hatbox.engine.bits import leading_word
-from hatbox.engine.propose import ACCEPTED, REJECTED, place, propose
+from hatbox.engine.propose import place, resume
 from hatbox.engine.sweep import GROUP, RUN, slow_list, sweep
 from hatbox.jit import lean_kernel
-
-# A draw that is not yet settled, with the proposal on which it waits.
-WAITING = np.dtype([("index", "i8"), ("attempt", "i8"), ("band", "i8"), ("t", "f8"), ("height", "f8")], align=True)
-
-MAX_ATTEMPTS = 20_000
 
 
 @lean_kernel
@@ -36,21 +30,13 @@ def advance(
     held = rejected = 0
     while True:
         for q in range(held, waiting):
-            i, attempt = queue[q].index, queue[q].attempt
-            verdict, band, t, height = REJECTED, -1, 0.0, 0.0
-            while attempt < MAX_ATTEMPTS:
-                word = leading_word(key, start + i, attempt)
-                if place(word, slot_bits, slots, origins, bases, aliases, out, i):
-                    verdict = ACCEPTED
-                    break
-                verdict, band, t, height = propose(
-                    word, key, start + i, attempt, bases, pieces, guide, guide_shift, cells, out, i
-                )
-                if verdict != REJECTED:
-                    break
-                attempt += 1
-                rejected += 1
-            if verdict != ACCEPTED:
+            i, earlier = queue[q].index, queue[q].attempt
+            final, attempt, band, t, height = resume(
+                key, start + i, earlier, slot_bits, slots, origins, bases, aliases,
+                pieces, guide, guide_shift, cells, out, i,
+            )  # fmt: skip
+            rejected += attempt - earlier
+            if not final:
                 entry = queue[held]
                 entry.index, entry.attempt, entry.band, entry.t, entry.height = i, attempt, band, t, height
                 held += 1

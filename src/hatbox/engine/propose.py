@@ -5,11 +5,21 @@ from typing import Any
 
 from numpy import int64, uint64
 
-from hatbox.engine.bits import SPARE, Word, philox, unit
-from hatbox.envelope.outline import MAX_INTEGERS, height_at
+from hatbox.engine.bits import SPARE, Word, leading_word, philox, unit
+from hatbox.envelope.outline import MAX_INTEGERS, height_at, record
 from hatbox.jit import step
 
+# A draw that is not yet settled, with the proposal on which it waits.
+WAITING = record(index="i8", attempt="i8", band="i8", t="f8", height="f8")
+
 ACCEPTED, REJECTED, UNDECIDED = range(3)
+MAX_ATTEMPTS = 20_000
+
+
+@step
+def product(a: float, b: float) -> float:
+    """A product that is rounded before anything is added to it. A GPU would otherwise fuse the two operations."""
+    return a * b
 
 
 @step
@@ -23,7 +33,7 @@ def place(word: Word, slot_bits: int, slots: Any, origins: Any, bases: Any, alia
     if aliases is not None:
         out[i] = slot if word << bits < aliases[slot] << bits else aliases[slot] >> (uint64(64) - bits)
     if slots is not None:
-        t = slots[slot, 0] + slots[slot, 1] * unit(word, bits if bits > SPARE else SPARE)
+        t = slots[slot, 0] + product(slots[slot, 1], unit(word, bits if bits > SPARE else SPARE))
         final = slots[slot, 1] >= 0
         if bases is not None:
             out[i] = bases[slot] + int64(t)
@@ -32,6 +42,26 @@ def place(word: Word, slot_bits: int, slots: Any, origins: Any, bases: Any, alia
         else:
             out[i] = t
     return final
+
+
+@step
+def resume(
+    key: int, draw: int, attempt: int, slot_bits: int, slots: Any, origins: Any, bases: Any, aliases: Any,
+    pieces: Any, guide: Any, guide_shift: int, cells: Any, out: Any, i: int,
+) -> tuple[bool, int, int, float, float]:  # fmt: skip
+    """Make attempts at a draw until the bands do not reject one. Returns whether it is final, and a WAITING entry.
+
+    Each attempt starts again from the top. The true mass of the pieces is unknown, so retrying there would be biased.
+    """
+    while attempt < MAX_ATTEMPTS:
+        word = leading_word(key, draw, attempt)
+        if place(word, slot_bits, slots, origins, bases, aliases, out, i):
+            return True, attempt, -1, 0.0, 0.0
+        verdict, band, t, height = propose(word, key, draw, attempt, bases, pieces, guide, guide_shift, cells, out, i)
+        if verdict != REJECTED:
+            return verdict == ACCEPTED, attempt, band, t, height
+        attempt += 1
+    return False, attempt, -1, 0.0, 0.0
 
 
 @step
@@ -72,7 +102,7 @@ def propose(
         if count:
             whole = int64(count - uint64(1) - offset if turned else offset)
         else:
-            whole = int64(piece.left - base + width * u)
+            whole = int64(piece.left - base + product(width, u))
             whole -= whole >= piece.right - base  # by rounding
         out[i] = int64(base) + whole
         t = float(int64(base) + whole)
@@ -82,7 +112,7 @@ def propose(
         if height > cell.hat0 * (1 - along) + cell.hat1 * along + min(cell.hat1 - cell.hat0, 0.0) * one:
             return REJECTED, cell.band, t, height
     else:
-        t = piece.left + width * u
+        t = piece.left + product(width, u)
         out[i] = cell.origin + (cell.direction * math.exp(t) if cell.direction else t)
         squeeze = height_at(cell, cell.squeeze0, cell.squeeze1, piece.left) * (1 - u)
         squeeze += height_at(cell, cell.squeeze0, cell.squeeze1, piece.right) * u

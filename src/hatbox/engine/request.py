@@ -17,6 +17,7 @@ Shape: TypeAlias = float | np.integer[Any] | Sequence[float]
 
 MAX_DRAWS = 2**62
 _MAX_AXES = 32
+_CUDA_MEMORY = 2, 13  # DLPack's codes for plain and managed memory
 
 
 def whole(value: Any, name: str, least: int = 0) -> int:
@@ -43,6 +44,18 @@ def axes(shape: Any) -> tuple[int, ...]:
     if math.prod(length or 1 for length in lengths) > MAX_DRAWS:
         raise HatboxError(f"shape={lengths} is more than 2**62 draws. Ask for fewer.")
     return lengths
+
+
+def on_gpu(device: Any, out: Any) -> bool:
+    """Whether the draws are to be on a GPU. Where no device is named, `out` decides."""
+    if device is not None and not (isinstance(device, str) and device in ("cpu", "cuda")):
+        raise HatboxError(f"device must be 'cpu' or 'cuda', not {device!r}.")
+    if out is None:
+        return bool(device == "cuda")
+    there = hasattr(out, "__dlpack_device__") and out.__dlpack_device__()[0] in _CUDA_MEMORY
+    if device is not None and there != (device == "cuda"):
+        raise HatboxError(f"device is {device!r}, but out is not an array on that device. Leave device out.")
+    return there
 
 
 def output_type(source: Source, dtype: DTypeLike | None) -> np.dtype[Any]:

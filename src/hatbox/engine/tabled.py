@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hatbox.arrays import Bools, Floats, Ints
-from hatbox.engine.kernel import MAX_ATTEMPTS, WAITING, advance, place_first
+from hatbox.engine.kernel import advance, place_first
+from hatbox.engine.propose import MAX_ATTEMPTS, WAITING
 from hatbox.engine.source import Counts, Source
 from hatbox.engine.sweep import RUN
 from hatbox.envelope.outline import Records
@@ -55,8 +56,8 @@ class TableSource(Source):
             waiting = self.settle(queue[:undecided]) if undecided else 0
             proposals += rejected + waiting
             evaluations += undecided
-            if proposals - len(out) > MAX_ATTEMPTS * (done - waiting + 100):  # the same verdict as below, but sooner
-                raise EnvelopeError(_TOO_LOOSE)
+            if waiting:
+                check_budget(proposals - len(out), done - waiting)
         return Counts(proposals, evaluations)
 
     def settle(self, queue: Records) -> int:
@@ -71,3 +72,9 @@ class TableSource(Source):
     def mass_beyond(self, limit: float) -> float:
         share = self.table.share_beyond(limit)
         return share and share / max(self.table.squeezed, share)
+
+
+def check_budget(rejected: int, accepted: int) -> None:
+    """Give up on a batch as a whole, long before each of its draws has used all its attempts."""
+    if rejected > MAX_ATTEMPTS * (accepted + 100):
+        raise EnvelopeError(_TOO_LOOSE)

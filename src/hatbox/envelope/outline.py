@@ -11,12 +11,17 @@ from hatbox.jit import step
 
 Records: TypeAlias = NDArray[np.void]
 
+
+def record(**fields: str) -> np.dtype[Any]:
+    """A record type whose fields are attributes in plain Python, as they are in kernels."""
+    return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
+
+
 # `band` is the cell of the Bands that this one lies in.
-CELL = np.dtype(
-    [(name, "f8") for name in ("left", "right", "hat0", "hat1", "squeeze0", "squeeze1", "origin", "direction")]
-    + [("band", "i8"), ("chart", "i8")],
-    align=True,
-)
+CELL = record(
+    left="f8", right="f8", hat0="f8", hat1="f8", squeeze0="f8", squeeze1="f8",
+    origin="f8", direction="f8", band="i8", chart="i8",
+)  # fmt: skip
 
 # A 52-bit position is spread evenly enough over this many integers. Wider stretches draw a whole number instead.
 MAX_INTEGERS = 2.0**26

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from hatbox.arrays import Floats
-from hatbox.envelope.outline import height_at
+from hatbox.envelope.outline import height_at, record
 from hatbox.jit import lean_kernel
 
 # `count` rectangles, one on top of the other, that start in `cell`. There are several where floats are coarse.
-COLUMN = np.dtype([("left", "f8"), ("right", "f8"), ("top", "f8"), ("count", "i8"), ("cell", "i8")], align=True)
+COLUMN = record(left="f8", right="f8", top="f8", count="i8", cell="i8")
 
 # The trapezoid between `floor` and the hat. A leading word picks the first piece whose `end` it does not exceed.
-PIECE = np.dtype([("end", "u8"), ("left", "f8"), ("right", "f8"), ("floor", "f8"), ("cell", "i8")], align=True)
+PIECE = record(end="u8", left="f8", right="f8", floor="f8", cell="i8")
 
 
 @lean_kernel

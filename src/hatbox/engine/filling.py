@@ -1,0 +1,57 @@
+"""Filling an array of any type and layout from a source, in bounded memory."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hatbox.engine.chunks import Chunks, Work, thread_count
+from hatbox.engine.narrow import narrower
+from hatbox.engine.source import Counts, Source
+from hatbox.progress import Progress
+
+_SCRATCH_BYTES = 2**24  # for all threads together
+
+
+def fill(
+    source: Source, key: int, start: int, out: NDArray[Any], workers: int | None, *, show_progress: bool = False
+) -> None:
+    """Write the draws from `start` on into an array of any layout, in C order."""
+    event = source.event_shape
+    n = out.size // math.prod(event)
+    threads = thread_count(n, source.cost, workers)
+    if out.dtype == source.dtype and out.flags.carray:
+        work, largest = _directly(source, key, start, out.reshape(n, *event)), n
+    else:
+        work, largest = _through_scratch(source, key, start, out), scratch_draws(source, threads)
+    with Progress(n if show_progress else 0) as progress:
+        Chunks(work, n, source.cost, largest).run(threads, progress.update)
+
+
+def _directly(source: Source, key: int, start: int, rows: NDArray[Any]) -> Work:
+    return lambda begin, end: source.fill(key, start + begin, rows[begin:end])
+
+
+def _through_scratch(source: Source, key: int, start: int, out: NDArray[Any]) -> Work:
+    """Work that fills an array which the source cannot write to itself, for its type or its layout."""
+    store = np.copyto if out.dtype == source.dtype else narrower(source)
+    width = math.prod(source.event_shape)
+
+    def work(begin: int, end: int) -> Counts:
+        draws = np.empty((end - begin, *source.event_shape), source.dtype)
+        counts = source.fill(key, start + begin, draws)
+        span = slice(begin * width, end * width)
+        if out.flags.c_contiguous or out.ndim == 1:
+            store(out.reshape(-1)[span].reshape(draws.shape), draws)
+        else:
+            store(draws, draws)
+            out.flat[span] = draws
+        return counts
+
+    return work
+
+
+def scratch_draws(source: Source, shares: int) -> int:
+    """How many draws fit in one of so many equal shares of the scratch memory."""
+    return max(_SCRATCH_BYTES // (shares * source.dtype.itemsize * math.prod(source.event_shape)), 1)
