@@ -1,7 +1,7 @@
 """The sampling interface that every method shares."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -103,6 +103,15 @@ class Drawing:
         source = self._source
         return lazy.dask_array(source, request.axes(shape), chunks, rng, request.output_type(source, dtype))
 
+    def to_numba(self) -> Callable[[np.random.Generator], Any]:
+        """A function ``draw(rng)`` that makes one draw from a NumPy Generator inside a `numba.njit` function.
+
+        The draws are exact, and repeat for a seed, but they are not those of `sample`.
+        """
+        from hatbox.engine import embedded
+
+        return embedded.drawer(self._tight_source())
+
     def measure(self, n: float = 100_000, rng: Seed = None) -> Measurement:
         """Make n draws on one thread, without keeping them, and report what they took."""
         source, n, key = self._source, request.whole(n, "n", 1), key_from(rng)
@@ -116,6 +125,13 @@ class Drawing:
             counts = chunks.run(1, progress.update)
             seconds = time.perf_counter() - began
         return Measurement(n, counts.proposals, counts.evaluations, seconds, self._expected_acceptance())
+
+    def _tight_source(self) -> Source:
+        """A source for `to_numba`, where each evaluation of the density is a slow call into Python.
+
+        A method overrides this if it can narrow the gap between hat and squeeze to about 1e-5.
+        """
+        return self._source
 
     def _expected_acceptance(self) -> tuple[float, float] | None:
         """Bounds on the rate of acceptance. A method overrides this where its theory gives them."""

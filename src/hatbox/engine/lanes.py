@@ -110,11 +110,11 @@ def emitted(result: Any) -> Callable[[Callable[..., Any]], Any]:
     return decorate
 
 
-def on_stack(builder: ir.IRBuilder, words: int) -> ir.Value:
+def on_stack(builder: ir.IRBuilder, words: int, element: ir.Type = WORD) -> ir.Value:
     """A pointer to scratch space that starts a cache line."""
     space = cgutils.alloca_once(builder, ir.ArrayType(WORD, words))
     space.align = 64
-    return builder.bitcast(space, WORD.as_pointer())
+    return builder.bitcast(space, element.as_pointer())
 
 
 def _vector(element: ir.Type) -> ir.VectorType:

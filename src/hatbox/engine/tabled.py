@@ -18,7 +18,7 @@ from hatbox.errors import EnvelopeError
 Accept: TypeAlias = Callable[[Ints, Floats, Floats], Bools]
 
 _QUEUE = 2 * RUN
-_TOO_LOOSE = (
+TOO_LOOSE = (
     f"No proposal was accepted in {MAX_ATTEMPTS} attempts at a draw, so the hat is far above the density. "
     "Narrow the domain to where the mass lies."
 )
@@ -63,7 +63,7 @@ class TableSource(Source):
     def settle(self, queue: Records) -> int:
         """Test undecided proposals. The rejected move to the front, ready for their next attempt; return how many."""
         if self.accept is None or queue["attempt"].max() >= MAX_ATTEMPTS:
-            raise EnvelopeError(_TOO_LOOSE)
+            raise EnvelopeError(TOO_LOOSE)
         rejected = queue[~self.accept(queue["band"].copy(), queue["t"].copy(), queue["height"].copy())]
         rejected["attempt"] += 1
         queue[: len(rejected)] = rejected
@@ -77,4 +77,4 @@ class TableSource(Source):
 def check_budget(rejected: int, accepted: int) -> None:
     """Give up on a batch as a whole, long before each of its draws has used all its attempts."""
     if rejected > MAX_ATTEMPTS * (accepted + 100):
-        raise EnvelopeError(_TOO_LOOSE)
+        raise EnvelopeError(TOO_LOOSE)
