@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 from hatbox.graph import operations as op
 from hatbox.graph.nodes import CONSTANT, VARIABLE, Node
 from hatbox.tracing.facts import Facts, negated
-from hatbox.tracing.session import Blocked, OverLimit, current
+from hatbox.tracing.session import Blocked, OverLimit, Unsteady, current
 
 MAX_PATHS = 1024
 T = TypeVar("T")
@@ -69,7 +69,7 @@ class Path(Generic[T]):
         self._position += 1
         self._forks += fork.open
         if fork.condition is not condition:
-            raise Blocked("a branch that changes from call to call (hidden state or randomness)")
+            raise Unsteady("a branch that changes from call to call (hidden state or randomness)")
         if self._forks > self._limit:
             raise TooManyPaths(self._limit)
         return fork

@@ -12,7 +12,7 @@ from hatbox.tracing import complexes, layout, reals
 from hatbox.tracing.complexes import Complex, Element, as_complex
 from hatbox.tracing.facts import negation
 from hatbox.tracing.proxy import Traced, TracedArray, kind_of, lift, operand, scalar, widest, wrap
-from hatbox.tracing.session import Blocked, current
+from hatbox.tracing.session import Blocked, Unwritable, current
 from hatbox.tracing.standins import RULES, rule
 
 
@@ -185,7 +185,7 @@ def store(out: Any, result: Traced) -> Traced:
         out[...] = result
         return out
     if not current().writable:
-        raise Blocked("storing the variable in an array that NumPy's functions did not make")
+        raise Unwritable
     if out.dtype.kind in "fc":
         out[...] = np.nan  # any other name for the array is now stale, and must not pass for the result
     return elementwise(lambda new, _: new, result, np.zeros(out.shape, bool), kind=result.kind)

@@ -8,7 +8,7 @@ import numpy as np
 from hatbox.tracing import layout, tables
 from hatbox.tracing.elementwise import Selection, cast, is_selection, kind, truth, where
 from hatbox.tracing.proxy import Traced, TracedArray, holds_traced, lift, operand, wrap
-from hatbox.tracing.session import Blocked, current
+from hatbox.tracing.session import Blocked, Unwritable, current
 from hatbox.tracing.shapes import as_array, broadcast_to
 from hatbox.tracing.standins import RULES, rule, stand_in
 
@@ -77,7 +77,7 @@ def _along_data(array: Traced, parts: tuple[Any, ...]) -> Traced | None:
 @rule(np.ndarray.__setitem__)
 def put(array: Any, key: Any, value: Any) -> None:
     if not isinstance(array, TracedArray):
-        raise Blocked("storing the variable in an array that NumPy's functions did not make")
+        raise Unwritable
     if key is ... and isinstance(array, Selection) and is_selection(array):
         put(array.values, array.mask, value)
         return

@@ -15,7 +15,7 @@ from hatbox.graph.nodes import Node, constant
 from hatbox.tracing import layout
 from hatbox.tracing.complexes import Complex, Element
 from hatbox.tracing.layout import Cells, Shape
-from hatbox.tracing.session import Blocked, current
+from hatbox.tracing.session import Blocked, Unwritable, current
 
 #: Truth values, whole, real and complex numbers, each of which can stand for those before it.
 KINDS = {"b": np.dtype(bool), "i": np.dtype(int), "f": np.dtype(float), "c": np.dtype(complex)}
@@ -160,14 +160,14 @@ class Traced:
 
     def _number(self, kind: str) -> Any:
         if (values := self.numbers()) is None:
-            raise Blocked(f"compiled code that needs a plain {kind}")
+            raise Unwritable(f"compiled code that needs a plain {kind}")
         return values.item()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         if (values := self.numbers()) is not None:
             return np.asarray(values, dtype)
         if dtype is not None and np.dtype(dtype) != object:
-            raise Blocked("compiled code that needs a plain array")
+            raise Unwritable("compiled code that needs a plain array")
         return layout.each(lambda cell: scalar(cell, self.kind), self.spelled_out())
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:

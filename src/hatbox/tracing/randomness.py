@@ -6,16 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from hatbox.tracing.session import Blocked
+from hatbox.tracing.session import Unsteady
 from hatbox.tracing.standins import module_of, name_of
 
 _RANDOM = ("numpy.random", "random", "_random", "secrets", "uuid")
 _CLOCKS = {"time", "time_ns", "perf_counter", "perf_counter_ns", "monotonic", "process_time", "now", "today", "urandom"}
 _SEEDED = {"default_rng", "RandomState", "Random", "Generator", "PCG64", "MT19937", "Philox", "SFC64", "SeedSequence"}
-
-
-class Unsteady(Blocked):
-    """The function is not a function of its arguments alone."""
 
 
 def check_object(value: Any) -> None:

@@ -16,9 +16,9 @@ from typing import Any
 
 import numpy as np
 
-from hatbox.tracing import containers, randomness
+from hatbox.tracing import containers, merging, randomness
 from hatbox.tracing.proxy import Traced, holds_traced, lift
-from hatbox.tracing.session import Blocked, OverLimit, current
+from hatbox.tracing.session import Blocked, OverLimit, Unsteady, current
 from hatbox.tracing.standins import RULES, find_rule, find_stand_in, is_library, module_of, name_of
 from hatbox.tracing.views import ClassView, LibraryView, ModuleView, ObjectView, View, original, traced_super
 
@@ -42,7 +42,12 @@ def _import(*args: Any, **options: Any) -> Any:
     return current().rebinder.adapt(__import__(*args, **options))
 
 
-_BUILTINS = vars(builtins) | {"__import__": _import, "super": traced_super, "print": lambda *_, **__: None}
+_BUILTINS = vars(builtins) | {
+    "__import__": _import,
+    "super": traced_super,
+    "print": lambda *_, **__: None,
+    "__merged__": merging.merged,
+}
 
 
 class Rebinder:
@@ -111,7 +116,7 @@ class Rebinder:
         """Name the library call that the user wrote, not what went wrong in its depths."""
         try:
             return run(*args, **options)
-        except (OverLimit, *expected):
+        except (OverLimit, Unsteady, *expected):
             raise
         except (Blocked, Exception) as error:
             raise Blocked(f"a call of {name_of(function)}") from error
@@ -177,7 +182,8 @@ class Rebinder:
         for cell in fresh:
             self.remember(cell, CellType())
         cells = tuple(self._copies[id(cell)][1] for cell in old_cells)
-        copy = FunctionType(function.__code__, self._opened[id(source)][1], function.__name__, None, cells)
+        code = function.__code__ if is_library(source.get("__name__") or "") else merging.code_for(function.__code__)
+        copy = FunctionType(code, self._opened[id(source)][1], function.__name__, None, cells)
         # Known before its surroundings are adapted, since they may lead back to it.
         self._opened[id(function)] = function, copy
         for name, cell in zip(function.__code__.co_freevars, old_cells, strict=True):

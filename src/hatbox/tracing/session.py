@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 from hatbox.tracing.facts import Box, Facts
@@ -36,6 +37,17 @@ class OverLimit(Blocked):
     """The trace grew too large, which is no fault of the call that happened to be running."""
 
 
+class Unsteady(Blocked):
+    """The function does not depend on its arguments alone."""
+
+
+class Unwritable(Blocked):
+    """A traced value had to become a plain one, perhaps only to be stored in an array."""
+
+    def __init__(self, obstacle: str = "storing the variable in an array that NumPy's functions did not make") -> None:
+        super().__init__(obstacle)
+
+
 class Session:
     path: "Path[Any]"
     rebinder: "Rebinder"
@@ -46,8 +58,8 @@ class Session:
         self.blocked: Blocked | None = None
         #: Whether arrays that NumPy makes are traced from the start, so that traced values can be stored in them.
         self.writable = False
-        #: Whether branches are merged where they end, not followed to the end of the function.
-        self.merging = False
+        #: If branches are merged where they end, the code that has been recompiled for that, by file.
+        self.merging: dict[str, dict[Any, CodeType]] | None = None
         self._operations = 0
         self._deadline = time.thread_time() + MAX_SECONDS
 

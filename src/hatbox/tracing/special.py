@@ -1,34 +1,61 @@
 """Rules for `scipy.special`."""
 
+import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import scipy.special
 
-from hatbox.graph.nodes import Node
-from hatbox.graph.special import FUNCTIONS
+from hatbox.graph.special import FUNCTIONS, complex_loggamma
+from hatbox.tracing import complexes
+from hatbox.tracing.complexes import Complex
 from hatbox.tracing.elementwise import as_ufunc, elementwise, kind
-from hatbox.tracing.proxy import Traced, lift
+from hatbox.tracing.proxy import lift
 from hatbox.tracing.reductions import reduce
-from hatbox.tracing.session import Blocked
+from hatbox.tracing.session import Blocked, current
 from hatbox.tracing.standins import RULES, rule
 
 
-def _rule_for(name: str, function: Callable[..., Node]) -> Callable[..., Traced]:
-    def call(*args: Any, **options: Any) -> Traced:
+def _log_gamma(z: Complex) -> Complex:
+    if current().facts.range(z.real)[0] < 0:
+        raise Blocked("the gamma function of a complex number whose real part may be negative")
+    return Complex(*complex_loggamma(z.real, z.imag))
+
+
+_OF_COMPLEX: dict[str, Callable[[Complex], Complex]] = {
+    "loggamma": _log_gamma,
+    "gamma": lambda z: complexes.exp(_log_gamma(z)),
+}
+
+
+def _rule_for(name: str, original: Any) -> Callable[..., Any]:
+    def call(*args: Any, **options: Any) -> Any:
         if any(kind(arg) == "c" for arg in args):
-            raise Blocked(f"a call of scipy.special.{name} with a complex argument")
-        options.pop("exact", None)  # the graph is exact in any case
-        return elementwise(lambda *nodes: function(*nodes, **options), *args)
+            if name not in _OF_COMPLEX:
+                raise Blocked(f"a call of scipy.special.{name} with a complex argument")
+            return elementwise(_OF_COMPLEX[name], *args)
+        if options or not isinstance(original, np.ufunc):
+            args, options = _bound(original, args, options)
+        if getattr(original, "nout", 1) == 1:
+            return elementwise(partial(FUNCTIONS[name], **options), *args)
+        return tuple(elementwise(lambda *nodes, i=i: FUNCTIONS[name](*nodes)[i], *args) for i in range(original.nout))
 
-    return call
+    return as_ufunc(call, original.nin) if isinstance(original, np.ufunc) else call
 
 
-for _name, _function in FUNCTIONS.items():
+def _bound(original: Any, args: Any, options: Any) -> tuple[Any, Any]:
+    """Sort the arguments of a Python wrapper into operands and flags."""
+    given = inspect.signature(original).bind(*args, **options).arguments
+    given.pop("exact", None)  # the graph is exact in any case
+    flags = {name: value for name, value in given.items() if isinstance(value, bool | str)}
+    return [value for name, value in given.items() if name not in flags and value is not None], flags
+
+
+for _name in FUNCTIONS:
     if (_original := getattr(scipy.special, _name, None)) is not None:
-        _call = _rule_for(_name, _function)
-        RULES[_original] = as_ufunc(_call, _original.nin) if isinstance(_original, np.ufunc) else _call
+        RULES[_original] = _rule_for(_name, _original)
 
 RULES[np.i0] = RULES[scipy.special.i0]
 
@@ -37,7 +64,7 @@ RULES[np.i0] = RULES[scipy.special.i0]
 def logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False) -> Any:
     a = lift(a)
     if b is not None:
-        if isinstance(b, np.ndarray | list | tuple) and lift(b).numbers() is not None and np.any(np.less(b, 0)):
+        if (weights := lift(b).numbers()) is not None and np.any(weights < 0):
             return np.log(reduce(np.add, np.exp(a) * b, axis, keepdims=keepdims))
         a = a + np.log(lift(b))
     return reduce(np.logaddexp, a, axis, keepdims=keepdims)

@@ -34,7 +34,6 @@ _RULE_MODULES = {
     "scipy.stats": ("special", "distributions", "multivariate"),
     "scipy.interpolate": ("splines",),
     "scipy.linalg": ("scipy_linalg",),
-    "scipy.spatial": ("scipy_linalg",),
 }
 _LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "numba", "pandas", "matplotlib", "mpmath", "sympy", "hatbox"}
 

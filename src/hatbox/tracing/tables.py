@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from hatbox.graph import operations as op
 from hatbox.intervals.piecewise import Piecewise
-from hatbox.tracing.elementwise import elementwise, kind, where
+from hatbox.tracing.elementwise import Selection, elementwise, kind, where
 from hatbox.tracing.proxy import Traced, holds_traced, kind_of, lift, operand, plain
 from hatbox.tracing.session import Blocked, current
 from hatbox.tracing.standins import rule
@@ -18,36 +18,52 @@ def evaluate(table: Piecewise, x: Any, kind: str = "f") -> Any:
     return elementwise(lambda node: op.piecewise(node, payload=table), x, kind=kind)
 
 
-def steps(values: NDArray[Any], index: Any, first: int = 0) -> Any:
-    """``values[index - first]`` for a whole `index`. The ends repeat for ever."""
+def steps(values: NDArray[Any], index: Any, positions: NDArray[Any] | None = None) -> Any:
+    """The value whose position, 0, 1, 2, ... unless given, is the whole number `index`."""
     if values.dtype.kind == "c":
-        return steps(values.real, index, first) + 1j * steps(values.imag, index, first)
+        return steps(values.real, index, positions) + 1j * steps(values.imag, index, positions)
     finite = np.isfinite(values)
-    table = Piecewise(first + np.arange(len(values) - 1) + 0.5, np.where(finite, values, 0))
+    breaks = (np.arange(len(values)) if positions is None else positions)[1:] - 0.5
+    table = Piecewise(breaks, np.where(finite, values, 0))
     result = evaluate(table, index, kind_of(values.dtype))
     # A polynomial has no such values, so each is a case of its own.
     for special, places in (np.nan, np.isnan(values)), (np.inf, values == np.inf), (-np.inf, values == -np.inf):
         if places.any():
-            result = where(steps(places, index, first), special, result)
+            result = where(steps(places, index, positions), special, result)
     return result
 
 
 def look_up(array: NDArray[Any], indices: Sequence[Any]) -> Any:
     """``array[indices]``. An index out of range raises on a path of its own, as it does in NumPy."""
-    flat: Any = 0
+    wrapped = []
     for index, length in zip(map(lift, indices), array.shape, strict=False):
         if np.any(index >= length) or np.any(index < -length):
             raise IndexError(f"an index is out of bounds for an axis of size {length}")
-        negative = any(
-            current().facts.range(cell)[0] < 0
-            for cell in (index.values if hasattr(index, "values") else index).cells.flat
-        )
-        flat = flat * length + (where(index < 0, index + length, index) if negative else index)
-    rest = array.shape[len(indices) :]
-    if not rest:
-        return steps(array.ravel(), flat)
-    columns = [steps(column, flat) for column in array.reshape(-1, int(np.prod(rest))).T]
-    return np.stack(columns, axis=-1).reshape(flat.shape + rest)
+        wrapped.append(where(index < 0, index + length, index) if _may_be_negative(index) else index)
+    return entry(array, wrapped)
+
+
+def _may_be_negative(index: Traced) -> bool:
+    cells = (index.values if isinstance(index, Selection) else index).cells
+    return any(current().facts.range(cell)[0] < 0 for cell in cells.flat)
+
+
+def entry(array: NDArray[Any], indices: Sequence[Any]) -> Any:
+    """``array[indices]``, for indices known to be in range."""
+    if array.ndim > len(indices):
+        return np.stack([entry(part, indices) for part in np.moveaxis(array, -1, 0)], axis=-1)
+    if array.ndim == 1:
+        return steps(array, indices[0])
+    # In Z-order, entries that are near in the grid are mostly near in the table, and enclosures stay local.
+    offsets, place = [np.zeros(length, dtype=int) for length in array.shape], 1
+    for bit in range(max(array.shape).bit_length()):
+        for offset in offsets:
+            if (len(offset) - 1) >> bit:
+                offset += place * (np.arange(len(offset)) >> bit & 1)
+                place *= 2
+    positions = sum(np.ix_(*offsets), np.zeros((), int)).ravel()
+    order = np.argsort(positions)
+    return steps(array.ravel()[order], sum(map(steps, offsets, indices)), positions[order])
 
 
 @rule(np.searchsorted)

@@ -13,29 +13,45 @@ import numpy as np
 from hatbox.errors import UnprovableError
 from hatbox.graph import operations as op
 from hatbox.graph.nodes import Node, constant
-from hatbox.tracing import indexing, python_rules, reductions, shapes  # noqa: F401 (they register rules)
-from hatbox.tracing.branches import explore
+from hatbox.tracing import indexing, linalg, python_rules, reductions, shapes  # noqa: F401 (they register rules)
+from hatbox.tracing.branches import MAX_PATHS, TooManyPaths, explore
 from hatbox.tracing.calling import Caller
 from hatbox.tracing.proxy import lift, node_of, scalar
 from hatbox.tracing.rebinding import Globals, Rebinder
-from hatbox.tracing.session import Blocked, OverLimit, Session
+from hatbox.tracing.session import Blocked, OverLimit, Session, Unsteady, Unwritable
 from hatbox.tracing.standins import is_library
+from hatbox.tracing.tabulation import tabulate
 
 _UNDEFINED = constant(math.nan)
+_FEW_PATHS = 32
 
 
 def trace(caller: Caller, variables: Sequence[Node]) -> Node:
-    """The graph of a function. Raises `Blocked` if there is none."""
-    try:
-        return _Tracer(caller, variables).trace()
-    except OverLimit:
-        raise
-    except Blocked as first:
-        # Tracing every array is slower and less general, so it is kept for functions that fill arrays in.
+    """The graph of a function. Raises `Blocked` if there is none.
+
+    The quickest way comes first. Each of the others answers one kind of obstacle, and is tried once if that arises.
+    """
+    writable, merging, limit, tabulated = False, False, _FEW_PATHS, False
+    reported: Blocked | None = None
+    while True:
         try:
-            return _Tracer(caller, variables, writable=True).trace()
-        except Blocked as second:
-            raise second if "plain" in first.obstacle or "storing" in first.obstacle else first from None
+            return _Tracer(caller, variables, writable, merging).trace(limit)
+        except Unsteady:
+            raise
+        except Blocked as blocked:
+            if not tabulated and (table := tabulate(caller, variables)):
+                return table
+            tabulated = True
+            if reported is None or isinstance(reported, TooManyPaths | Unwritable) or isinstance(blocked, OverLimit):
+                reported = blocked
+            if isinstance(blocked, TooManyPaths) and limit == _FEW_PATHS:
+                merging, limit = True, MAX_PATHS
+            elif not isinstance(blocked, OverLimit) and not writable:
+                writable = True
+            elif not isinstance(blocked, OverLimit) and merging:
+                merging = False
+            else:
+                raise reported from reported.__cause__
 
 
 def refusal(blocked: Blocked) -> UnprovableError:
@@ -47,16 +63,16 @@ def refusal(blocked: Blocked) -> UnprovableError:
 
 
 class _Tracer:
-    def __init__(self, caller: Caller, variables: Sequence[Node], writable: bool = False) -> None:
+    def __init__(self, caller: Caller, variables: Sequence[Node], writable: bool, merging: bool) -> None:
         self._caller, self._variables = caller, variables
         sides = [*caller.domain.sides, *[(-math.inf, math.inf)] * len(caller.parameters)]
         self._session = Session(dict(zip(variables, sides, strict=True)), caller.domain.discrete)
-        self._session.writable = writable
+        self._session.writable, self._session.merging = writable, {} if merging else None
         self._failure: Exception | None = None
 
-    def trace(self) -> Node:
+    def trace(self, limit: int) -> Node:
         with self._session.active():
-            root = explore(self._run, op.where)
+            root = explore(self._run, op.where, limit)
         if root is _UNDEFINED and self._failure:
             raise _unexpected(self._failure)
         return root
