@@ -41,6 +41,12 @@ class Chart:
         program = self._program(order, wide)
         return [y[:, 0] for y in (program.enclose_wide(Wide(t)) if wide else program.enclose(t))]
 
+    def enclose_logarithmic(self, directions: Floats, s: Interval, order: int) -> list[Floats]:
+        """Enclose the log-density of s, where t = direction * exp(s), and at order 1 its slope."""
+        program = self._with_log_slope if order else self._program(0, True)
+        enclosures = program.enclose_wide(Wide.from_log(directions, s))
+        return [iv.add(y, jacobian)[:, 0] for y, jacobian in zip(enclosures, [s, iv.ONE], strict=False)]
+
     def survey(self, points: Floats, order: int = 1, wide: bool = False) -> tuple[Survey, Floats | None]:
         """Survey the cells between ``points[0]`` and ``points[1]``. At order 2, also enclose the curvature."""
         first, last = points
@@ -67,6 +73,10 @@ class Chart:
         y: Floats = self._program(0, False).values(t)[0][0]
         return y
 
+    @cached_property
+    def _with_log_slope(self) -> Program:
+        return Program([with_magnitudes(y) for y in (self.root, log_slope(self.root, self.variable))], [self.variable])
+
     def _derivatives(self, order: int) -> list[Node]:
         roots = [self.root]
         for _ in range(order):
@@ -85,19 +95,13 @@ class LogChart(Chart):
 
     def __init__(self, linear: Chart, direction: float) -> None:
         super().__init__(linear.root, linear.variable, linear.origin)
-        self.direction, self._programs = direction, linear._programs
+        self.direction, self._linear = direction, linear
 
     def position(self, t: float) -> float:
-        return self.origin + self.direction * float(np.exp(min(t, 709.0)))
+        return self.origin + self.direction * float(np.exp(t))
 
     def enclose(self, t: Interval, order: int = 0, wide: bool = True) -> list[Floats]:
-        program = self._with_slope if order else self._program(0, True)
-        enclosures = program.enclose_wide(Wide.from_log(np.array(self.direction), t))
-        return [iv.add(y, jacobian)[:, 0] for y, jacobian in zip(enclosures, [t, iv.ONE], strict=False)]
-
-    @cached_property
-    def _with_slope(self) -> Program:
-        return Program([with_magnitudes(y) for y in (self.root, log_slope(self.root, self.variable))], [self.variable])
+        return self._linear.enclose_logarithmic(np.full(t.shape[-1], self.direction), t, order)
 
     def _floats(self, t: Floats) -> Floats:
-        return super()._floats(self.direction * np.exp(t)) + t
+        return self._linear._floats(self.direction * np.exp(t)) + t

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from hatbox.arrays import Floats, Ints
 
 
@@ -27,3 +29,31 @@ class Bands:
     direction: Floats  # 0 for a linear chart, +1 or -1 for a logarithmic one
     log_scale: float
     discrete: bool
+
+    @property
+    def hat_masses(self) -> Floats:
+        masses: Floats = (self.right - self.left) * self.hat.mean(axis=0)
+        return masses
+
+    def positions(self, cell: Ints, t: Floats) -> Floats:
+        """The x at a coordinate in each of some cells."""
+        chart = self.chart[cell]
+        direction = self.direction[chart]
+        with np.errstate(under="ignore"):
+            return self.origin[chart] + np.where(direction == 0, t, direction * np.exp(np.minimum(t, 0.0)))
+
+    def bulk(self) -> tuple[float, float]:
+        """The ends of the stretch outside which no cell holds more than 1e-20 of the mass."""
+        masses = self.hat_masses
+        cells = np.flatnonzero(masses > 1e-20 * masses.sum())
+        ends = np.append(self.positions(cells, self.left[cells]), self.positions(cells, self.right[cells]))
+        return float(ends.min()), float(ends.max())
+
+    def landmarks(self, count: int) -> Floats:
+        """Some values of x that are spread over the mass, and over its tails."""
+        masses = self.hat_masses
+        shares = np.append((np.arange(count - 4) + 0.5) / (count - 4), [1e-6, 1e-3, 1 - 1e-3, 1 - 1e-6])
+        cells = np.searchsorted(np.cumsum(masses), shares * masses.sum())
+        # Away from the ends of the cells, where steps tend to lie.
+        x = self.positions(cells, self.left[cells] + (self.right[cells] - self.left[cells]) * 0.381966)
+        return np.floor(x) if self.discrete else x

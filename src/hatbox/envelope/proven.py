@@ -1,0 +1,148 @@
+"""From the graph of a density of one variable to its proven envelope."""
+
+from functools import cached_property
+
+import numpy as np
+
+from hatbox.arrays import Bools, Floats
+from hatbox.bounds import cells as cutting
+from hatbox.bounds import validity
+from hatbox.bounds.anchoring import anchor
+from hatbox.bounds.charts import Chart, LogChart
+from hatbox.bounds.ends import End, Remainder, remainders
+from hatbox.envelope import singularities
+from hatbox.envelope.atlas import COSTLY, Atlas, stretches
+from hatbox.envelope.envelope import Envelope, finish
+from hatbox.envelope.refinement import Budget, Cells, refine
+from hatbox.errors import UnprovableError
+from hatbox.graph import operations as op
+from hatbox.graph.logarithms import log_form
+from hatbox.graph.nodes import Node, walk
+from hatbox.graph.program import Ranges
+from hatbox.graph.rewriting import simplify
+from hatbox.intervals import arithmetic as iv
+from hatbox.progress import Progress
+
+MOST_CELLS = 500_000  # plus four for each row of a table in the formula
+MOST_WORK = 2 * 10**9  # cells times the operations for one, unless that leaves fewer than _FEWEST_CELLS
+MOST_SINGULAR_POINTS = 256
+_FEWEST_CELLS = 4000
+_MOST_RESTARTS = 8
+# A sliver with less than this share of the mass, 2**-65, is left out. A heavier one gets a logarithmic chart.
+_LOG_NEGLIGIBLE = -45.0
+_DEEPEST_LOG = -(2.0**40)
+
+
+def prove(root: Node, x: Node, low: float, high: float, *, is_log: bool = False, discrete: bool = False) -> Envelope:
+    """Bound `root`, a density or log-density of `x`, on a domain. Refuse one that is invalid or cannot be bounded."""
+    with np.errstate(all="ignore"):
+        return _Proof(simplify(root), x, low, high, is_log, discrete).run()
+
+
+class _Proof:
+    def __init__(self, root: Node, x: Node, low: float, high: float, is_log: bool, discrete: bool) -> None:
+        self.root, self.x, self.low, self.high, self.is_log, self.discrete = root, x, low, high, is_log, discrete
+        self.reach = cutting.reach(low, high, discrete)
+        self.ranges = Ranges({x: iv.span(low, high)})
+
+    def run(self) -> Envelope:
+        conditions = validity.open_conditions(self.root, self.ranges, is_log=self.is_log)
+        unsettled = [each for each in conditions if not validity.check(each, self.x, *self.reach, self.discrete)]
+        for condition in unsettled:
+            # Whatever failure the search may have missed gets no draws.
+            self.root = op.where(op.at_least(condition.slack, 0.0), self.root, -np.inf if self.is_log else 0.0)
+        envelope = self._resolve_singularities()
+        for condition in unsettled:
+            validity.check(condition, self.x, *envelope.bands.bulk(), self.discrete)
+        return envelope
+
+    @cached_property
+    def plain(self) -> Chart:
+        return Chart(log_form(self.root, self.ranges, is_log=self.is_log), self.x)
+
+    def _resolve_singularities(self) -> Envelope:
+        """Refine, and start again with a local chart at each point that floats turn out too coarse for."""
+        origins = set() if self.discrete else singularities.obvious(self.plain, *self.reach)
+        for _ in range(_MOST_RESTARTS):
+            atlas, cells, beyond = self._first_cells(origins)
+            budget = self._budget()
+            with Progress(budget.total, "cells") as progress:
+                cells = refine(cells, atlas.assess, budget, self.discrete, progress.update)
+                found = set() if self.discrete else singularities.found_in(cells, atlas.charts) - origins
+                if not found or len(origins | found) > MOST_SINGULAR_POINTS:
+                    break
+            origins |= found
+        singularities.refuse_unbounded(cells, atlas.charts, self.discrete, len(origins | found))
+        self._refuse_noise(cells)
+        if atlas.costly:
+            cheap = Budget(1024, MOST_CELLS)
+            cells = refine(atlas.adopt_parabolas(cells), atlas.assess_parabolas, cheap, self.discrete, lambda _: None)
+        places = [(chart.origin, chart.direction) for chart in atlas.charts]
+        return finish(cells, places, beyond, atlas, "proven", self.discrete)
+
+    def _budget(self) -> Budget:
+        cost = max(self.plain.cost, 1)
+        rows = sum(len(node.payload.breaks) for node in walk([self.root]) if node.op is op.piecewise)
+        total = min(MOST_CELLS + 4 * rows, max(MOST_WORK // cost, _FEWEST_CELLS))
+        return Budget(int(np.clip(400_000 // cost, 16, 1024)), total)
+
+    def _chart(self, origin: float, low: float, high: float) -> Chart:
+        local = anchor(self.root, self.x, origin)
+        if local is self.root and not origin:
+            return self.plain
+        return Chart(log_form(local, Ranges({self.x: iv.span(low, high)}), is_log=self.is_log), self.x, origin)
+
+    def _first_cells(self, origins: set[float]) -> tuple[Atlas, Cells, list[Remainder]]:
+        cost = self.plain.cost
+        coarseness = 1 if cost <= COSTLY and len(origins) < 8 else 4 if cost < 10_000 else 16
+        charts = [self._chart(0.0, self.low, self.high) if 0.0 in origins else self.plain]
+        atlas, parts = Atlas(charts, self.discrete), []
+        for origin, low, high in stretches(*self.reach, origins):
+            if origin:
+                charts.append(self._chart(origin, low, high))
+            edges = cutting.cover(low, high, self.discrete, coarseness)
+            parts.append(atlas.assess(len(charts) - 1 if origin else 0, edges))
+        cells = Cells.join(parts)
+        singularities.refuse_infinite(cells, charts)
+        tails = [
+            End(np.sign(end), np.log(abs(edge)), 1.0)
+            for end, edge in zip((self.low, self.high), self.reach, strict=True)
+            if np.isinf(end)
+        ]
+        beyond = remainders(charts[0], tails)
+        if self.discrete:
+            return atlas, cells, beyond
+        slivers: Bools = (cells.edges == 0).any(axis=0)
+        return atlas, self._with_slivers(atlas, cells.take(~slivers), cells.take(slivers), beyond), beyond
+
+    def _with_slivers(self, atlas: Atlas, cells: Cells, slivers: Cells, beyond: list[Remainder]) -> Cells:
+        """Leave out each cell that touches the origin of its chart, or cover it in the logarithm of the distance."""
+        negligible = max(cells.log_total(0), cells.log_total(1) - 30) + _LOG_NEGLIGIBLE
+        parts = [cells]
+        for index, far_edge, log_mass in zip(
+            slivers.chart, slivers.edges.sum(axis=0), slivers.log_masses[2], strict=True
+        ):
+            chart, end = atlas.charts[index], End(np.sign(far_edge), np.log(abs(far_edge)), -1.0)
+            remainder = Remainder(log_mass, True, end.place(chart.origin))
+            if log_mass > negligible:
+                (remainder,) = remainders(chart, [end])
+            if remainder.log_mass > negligible:
+                atlas.charts.append(LogChart(chart, end.direction))
+                deep: Floats = np.geomspace(_DEEPEST_LOG, end.start, 64)
+                parts.append(atlas.assess(len(atlas.charts) - 1, np.array([deep[:-1], deep[1:]])))
+                (remainder,) = remainders(chart, [end._replace(start=_DEEPEST_LOG)])
+            beyond.append(remainder)
+        return Cells.join(parts)
+
+    def _refuse_noise(self, cells: Cells) -> None:
+        weights = np.exp(cells.log_masses[1] - cells.log_total(1))
+        noise = np.where(cells.noise < np.inf, cells.noise, 0.0)
+        if self.discrete and any(node.op in (op.floor, op.positive, op.zero) for node in walk([self.root])):
+            # At a single integer this is a step that rounding leaves undecided, and floats decide it.
+            noise = np.where(cells.edges[1] - cells.edges[0] > 1, noise, 0.0)
+        if weights @ np.minimum(noise, 1.0) > 0.05:
+            worst = int(np.argmax(weights))
+            raise UnprovableError(
+                f"Rounding errors of up to {cells.noise[worst]:.2g} swamp the log-density where its mass lies. "
+                "Rewrite the formula around its mode, so that huge terms do not cancel."
+            )

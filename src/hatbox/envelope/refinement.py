@@ -1,0 +1,137 @@
+"""Splitting cells until hat and squeeze are close.
+
+The gap between them on a cell shrinks with the cube of its width, so one round can tell how many pieces each cell
+needs. Refinement ends when no cell's gap is more than a fixed share of the whole mass.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from hatbox.arrays import Bools, Floats, Ints
+from hatbox.bounds import cells as cutting
+from hatbox.bounds.lines import Lines, mean_height
+
+#: The gap allowed on one cell, as a share of the whole mass. Some 400 cells then leave 1 draw in 5000 to evaluate.
+TOLERANCE = 1e-6
+_MOST_UNBOUNDED = 40_000
+
+
+class Cells(NamedTuple):
+    """Cells and what is known of the density on them. The last axis of each field runs over the cells."""
+
+    edges: Floats
+    chart: Ints
+    hat: Floats  # see Lines
+    squeeze: Floats
+    log_masses: Floats  # (3, cells): under the squeeze, as guessed from the ends, and under the hat
+    noise: Floats  # the rounding error in the log-density, which no splitting removes
+    log_excess: Floats  # the mass that splitting could remove from the gap, over the tolerance
+    parabola: Floats  # see bounds.parabolas; it has no rows if the density is cheap
+
+    @classmethod
+    def of(
+        cls, edges: Floats, chart: int, lines: Lines, log_ends: Floats, noise: Floats, tolerance: float = TOLERANCE
+    ) -> "Cells":
+        """Weigh new cells, given values that the log-density reaches at both ends of each."""
+        heights = mean_height(np.array([lines.squeeze, log_ends, lines.hat]).swapaxes(0, 1))
+        heights[1] = np.fmin(np.fmax(heights[1], heights[0]), heights[2])
+        # An infinite end tells nothing of the mass beside it.
+        heights[1] = np.where(heights[1] < np.inf, heights[1], heights[0])
+        log_masses = heights + np.log(edges[1] - edges[0])
+        gap = -np.expm1(np.fmin(heights[0] - heights[2], 0.0)) - np.where(noise < 0.1, 2 * noise, 0.0)
+        log_excess = np.where(heights[2] == np.inf, np.inf, log_masses[2] + np.log(np.fmax(gap, 0.0) / tolerance))
+        return cls(edges, np.full(len(noise), chart), *lines, log_masses, noise, log_excess, np.empty((0, len(noise))))
+
+    @classmethod
+    def join(cls, parts: Sequence["Cells"]) -> "Cells":
+        return (
+            parts[0] if len(parts) == 1 else cls(*[np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)])
+        )  # type: ignore[arg-type]
+
+    def take(self, chosen: Bools | Ints) -> "Cells":
+        index = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        return Cells(*[field.take(index, axis=-1) for field in self])  # type: ignore[arg-type]
+
+    def in_order(self) -> "Cells":
+        return self.take(np.lexsort([self.edges[0], self.chart]))
+
+    @property
+    def size(self) -> int:
+        return len(self.chart)
+
+    @property
+    def unbounded(self) -> Bools:
+        return np.equal(self.log_masses[2], np.inf)
+
+    def log_total(self, row: int) -> float:
+        return log_sum(self.log_masses[row])
+
+    def log_reference(self) -> float:
+        """A guess at the whole mass, to measure gaps against."""
+        guess = self.log_total(1)
+        return guess if guess > -np.inf else self.log_total(2)
+
+
+def log_sum(logs: Floats) -> float:
+    largest = logs.max(initial=-np.inf)
+    return float(largest + np.log(np.exp(logs - largest).sum()) if np.isfinite(largest) else largest)
+
+
+#: ``(chart, edges, log_reference)`` to the cells with those edges.
+Assess: TypeAlias = Callable[[int, Floats, float], Cells]
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Limits on work, in cells, so that the result does not depend on the machine's speed."""
+
+    round: int  # as many as cost about the same as the overhead of a round
+    total: int
+
+
+def refine(cells: Cells, assess: Assess, budget: Budget, discrete: bool, report: Callable[[int], None]) -> Cells:
+    """Split cells until they are tight, or cannot be split, or the budget is spent. The caller judges the result."""
+    spent = cells.size
+    while spent < budget.total:
+        reference = cells.log_reference()
+        chosen, pieces = _plan(cells, reference, budget.round, discrete)
+        if not len(chosen):
+            break
+        edges, parent = cutting.split(cells.edges[:, chosen], pieces, discrete)
+        charts, kept = cells.chart[chosen][parent], np.ones(cells.size, bool)
+        kept[chosen] = False
+        children = [
+            assess(chart, edges[:, charts == chart], reference) for chart in np.flatnonzero(np.bincount(charts))
+        ]
+        cells = Cells.join([cells.take(kept), *children])
+        # Charging for the round itself bounds the number of rounds.
+        spent += max(len(parent), budget.round)
+        report(spent)
+    return cells
+
+
+def _plan(cells: Cells, log_reference: float, room: int, discrete: bool) -> tuple[Ints, Ints]:
+    """Choose the cells to split, and into how many pieces."""
+    if len(chosen := np.flatnonzero(cells.unbounded)):
+        # Until these are bounded, nothing tells which of the others matter.
+        if len(chosen) > _MOST_UNBOUNDED or (len(chosen) > 2 * room and _is_one_spot(cells.edges[:, chosen])):
+            chosen = chosen[:0]
+        chosen = chosen[cutting.divisible(cells.edges[:, chosen], discrete)]
+        return chosen, np.full(len(chosen), np.clip(room // max(len(chosen), 1), 4, max(4, room // 4)))
+    # A margin on both sides of the tolerance saves a last round for the few cells that would just miss it.
+    chosen = np.flatnonzero(cells.log_excess > log_reference + np.log(3.0))
+    chosen = chosen[cutting.divisible(cells.edges[:, chosen], discrete)]
+    needed = np.ceil(np.exp(np.minimum(cells.log_excess[chosen] - log_reference, 30.0) / 3))
+    room = max(room, 2 * cells.size if room > 100 else cells.size // 2)
+    cap = max(4, room // 8)
+    while cap > 2 and np.minimum(needed, cap).sum() > room:
+        cap = max(cap // 2, 2)
+    return chosen, np.minimum(needed, cap).astype(np.int64)
+
+
+def _is_one_spot(edges: Floats) -> bool:
+    """Whether the cells crowd around single points, where more splitting only multiplies them."""
+    return bool(np.sum((edges[1] - edges[0]) / np.abs(edges).max(axis=0)) < 1e-3)

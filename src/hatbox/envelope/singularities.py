@@ -1,0 +1,90 @@
+"""Finding the points at which floats are too coarse for a density, and refusing what stays unbounded."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hatbox.arrays import Floats
+from hatbox.bounds.cells import SLIVER, divisible
+from hatbox.bounds.charts import Chart
+from hatbox.envelope.refinement import Cells
+from hatbox.errors import HatboxError, UnprovableError
+from hatbox.intervals import arithmetic as iv
+
+# Cells this close together, relative to their place, surround a single point.
+_SPOT = 1e-3
+
+
+def obvious(chart: Chart, low: float, high: float) -> set[float]:
+    """Those of zero and the ends of the domain beside which the density has no finite bound."""
+    gaps = [(low, low, np.nextafter(low, high)), (high, np.nextafter(high, low), high)]
+    gaps = [gap for gap in gaps if 0 < abs(gap[0]) < 1e300]
+    gaps += [
+        (0.0, *side)
+        for side in [(max(low, -SLIVER), 0.0), (0.0, min(high, SLIVER))]
+        if low <= side[0] < side[1] <= high
+    ]
+    if not gaps:
+        return set()
+    points, left, right = np.array(gaps).T
+    return set(points[chart.enclose(iv.span(left, right))[0][1] == np.inf].tolist())
+
+
+def found_in(cells: Cells, charts: Sequence[Chart]) -> set[float]:
+    """The points at which refinement got stuck, with no finite bound or with a large gap between adjacent floats."""
+    stuck = cells.unbounded
+    if not stuck.any():
+        stuck = cells.log_excess > cells.log_reference() + 4
+        if not stuck.any():
+            return set()
+        stuck &= ~divisible(cells.edges, discrete=False)
+    found = set()
+    for index in np.unique(cells.chart[stuck]):
+        chart, edges = charts[index], np.sort(cells.edges[:, stuck & (cells.chart == index)])
+        apart = np.flatnonzero(edges[0, 1:] - edges[1, :-1] > 1e-9 * np.abs(edges[0, 1:])) + 1
+        for group in np.split(edges, apart[:1000], axis=1):
+            if not chart.direction and group[1, -1] - group[0, 0] < _SPOT * abs(group[0, 0]):
+                found.add(_centre(chart, np.unique(group)))
+    return found
+
+
+def _centre(chart: Chart, points: Floats) -> float:
+    """The number with the fewest digits among the points at which the density is largest."""
+    highest = chart.enclose(iv.point(points))[0][1]
+    low, high = (chart.position(t) for t in points[highest == highest.max()][[0, -1]])
+    roundings = (float(f"{low / 2 + high / 2:.{digits}e}") for digits in range(17))
+    return next((x for x in roundings if low <= x <= high), low)
+
+
+def refuse_infinite(cells: Cells, charts: Sequence[Chart]) -> None:
+    if (infinite := cells.squeeze[0] == np.inf).any():
+        raise HatboxError(
+            f"The density is +inf {_describe(cells.take(infinite), charts)}. Correct the formula or narrow the domain."
+        )
+
+
+def refuse_unbounded(cells: Cells, charts: Sequence[Chart], discrete: bool, singular_points: int) -> None:
+    if not cells.unbounded.any():
+        return
+    refuse_infinite(cells, charts)
+    cells = cells.take(cells.unbounded).in_order()
+    if discrete and (single := cells.edges[1] - cells.edges[0] == 1).any():
+        raise HatboxError(
+            f"The density is infinite or undefined (NaN) at k = {cells.edges[0, single][0]:.0f}. "
+            "Leave that point out of the domain, or give it a value with np.where."
+        )
+    cause = (
+        f"it has {singular_points} singular points or more" if singular_points > 32 else "its terms may cancel there"
+    )
+    raise UnprovableError(
+        f"No finite bound was found for the density {_describe(cells, charts)}; {cause}. "
+        "Narrow the domain, rewrite the formula, or pass allow_estimate=True for an envelope that is not proven."
+    )
+
+
+def _describe(cells: Cells, charts: Sequence[Chart]) -> str:
+    """The first stretch of adjacent cells."""
+    cells = cells.take(cells.chart == cells.chart[0]).in_order()
+    last = np.argmax(np.append(cells.edges[1, :-1] != cells.edges[0, 1:], True))
+    low, high = (f"{charts[cells.chart[0]].position(t):.10g}" for t in (cells.edges[0, 0], cells.edges[1, last]))
+    return f"near x = {low}" if low == high else f"from x = {low} to {high}"

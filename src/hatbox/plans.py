@@ -1,0 +1,128 @@
+"""Choosing how to draw from a density."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hatbox.arrays import Floats
+from hatbox.domain import Domain
+from hatbox.engine.source import Counts, Source
+from hatbox.engine.tabled import TableSource
+from hatbox.envelope.alias import tabulate_weights
+from hatbox.envelope.envelope import Envelope, Omitted
+from hatbox.envelope.estimated import estimate_envelope
+from hatbox.envelope.proven import prove
+from hatbox.envelope.table import tabulate
+from hatbox.errors import HatboxError, UnprovableError
+from hatbox.tracing.density import Density
+
+_TEST_POINTS = 16
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A source of draws, and what is known of it. It holds the user's function only if that is a black box."""
+
+    source: Source
+    domain: Domain
+    #: A few words on the method, for a repr.
+    method: str
+    guarantee: str
+    log_normalizer: tuple[float, float]
+    #: The logarithm of the mass under the hat.
+    log_hat_mass: float
+    omitted: Omitted
+    #: The unnormalised log-density at an array of points inside the domain.
+    log_density: Callable[[Floats], Floats]
+    #: The bands behind a table in one dimension.
+    envelope: Envelope | None = None
+
+
+def plan_density(density: Density, allow_estimate: bool = False) -> Plan:
+    if density.domain.event_shape:
+        raise HatboxError("Densities of several variables are not supported; give one (low, high) pair.")
+    return plan_envelope(find_envelope(density, allow_estimate), density.domain)
+
+
+def find_envelope(density: Density, allow_estimate: bool = False) -> Envelope:
+    """Prove the envelope of a density of one variable or, failing that and if allowed, estimate it."""
+    ((low, high),), discrete = density.domain.sides, density.domain.discrete
+    try:
+        root = density.trace()
+        envelope = prove(root, density.variables[0], low, high, is_log=density.log, discrete=discrete)
+        density.verify(root, envelope.bands.landmarks(_TEST_POINTS))
+    except UnprovableError:
+        if not allow_estimate:
+            raise
+        return estimate_envelope(density.evaluate, low, high, is_log=density.log, discrete=discrete)
+    return envelope
+
+
+def plan_envelope(envelope: Envelope, domain: Domain) -> Plan:
+    table = tabulate(envelope.bands)
+    return Plan(
+        TableSource(table, envelope.accept, envelope.target.cost),
+        domain,
+        "table",
+        envelope.guarantee,
+        envelope.log_normalizer,
+        math.log(table.mass) + envelope.bands.log_scale,
+        envelope.omitted,
+        envelope.log_density,
+        envelope,
+    )
+
+
+def plan_weights(weights: ArrayLike, domain: Any, log: bool) -> Plan:
+    """Draw index i, counted from the lower end of the domain, in proportion to ``weights[i]``."""
+    values, log_unit = np.array(weights), 0.0
+    with np.errstate(all="ignore"):
+        if log and values.dtype.kind in "iuf" and values.size:
+            log_unit = float(
+                np.max(values, initial=-1e308, where=np.isfinite(values), axis=None)
+                if values.dtype.kind == "f"
+                else values.max()
+            )
+            values = np.exp(values - log_unit)
+        source: Source = TableSource(tabulate_weights(values))
+        values = values.astype(float, copy=False)
+        log_total = math.log(np.sum(values / values.max())) + math.log(values.max()) + log_unit
+    parsed = Domain.parse((0, len(values) - 1) if domain is None else domain, discrete=True)
+    low, high = parsed.sides[0]
+    if parsed.event_shape or high - low + 1 != len(values):
+        raise HatboxError(
+            f"The domain {parsed} does not hold one integer for each of the {len(values)} weights. "
+            "Both of its ends count; leave it out to start from 0."
+        )
+    rounding = 1e-13 * (1 + abs(log_total))
+    return Plan(
+        _Shifted(source, int(low)) if low else source,
+        parsed,
+        "alias table",
+        "proven",
+        (log_total - rounding, log_total + rounding),
+        log_total,
+        Omitted(0.0, True),
+        partial(_log_weight, values, low, log_unit),
+    )
+
+
+def _log_weight(weights: Floats, first: int, log_unit: float, k: Floats) -> Floats:
+    with np.errstate(divide="ignore"):
+        return np.log(weights[(k - first).astype(np.int64)]) + log_unit
+
+
+class _Shifted(Source):
+    def __init__(self, source: Source, offset: int) -> None:
+        self.source, self.offset, self.dtype, self.cost = source, offset, source.dtype, source.cost
+        self.support = source.support[0] + offset, source.support[1] + offset
+
+    def fill(self, key: int, start: int, out: NDArray[Any]) -> Counts:
+        counts = self.source.fill(key, start, out)
+        out += self.offset
+        return counts

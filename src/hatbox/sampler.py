@@ -1,0 +1,80 @@
+"""The sampler that most users want."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import DTypeLike
+
+from hatbox.distribution import Distribution
+from hatbox.engine.bits import Seed
+from hatbox.engine.request import Shape
+from hatbox.plans import plan_density, plan_weights
+from hatbox.tracing.density import Density
+
+
+class Sampler(Distribution):
+    """Exact, independent draws from a density, under an envelope proven by interval arithmetic.
+
+    Parameters
+    ----------
+    f
+        The density, which need not be normalised: a function, a formula such as ``"x*(1-x)^4"``, a `scipy.stats`
+        distribution, or a vector of weights for the integers 0, 1, ... It is read once, so later changes to the data
+        that it uses do not reach the sampler.
+    domain
+        ``(low, high)``, with infinities allowed. A distribution or a vector of weights brings its own.
+    log
+        Whether `f` gives the logarithm of the density.
+    discrete
+        Whether to draw the integers of the domain, both ends included.
+    allow_estimate
+        Whether to settle for an estimated envelope if none can be proven.
+
+    Raises
+    ------
+    UnprovableError
+        If `f` cannot be traced or bounded.
+    HatboxError
+        If `f` is negative or undefined somewhere, zero everywhere, or not integrable.
+
+    Examples
+    --------
+    >>> planck = Sampler(lambda x: x**3 / np.expm1(x), (0, np.inf))
+    >>> planck.guarantee
+    'proven'
+    >>> planck.sample(1000, rng=1).shape
+    (1000,)
+
+    Notes
+    -----
+    Interval envelopes for rejection sampling are due to Sainudiin and York, "An auto-validating, trans-dimensional,
+    universal rejection sampler for locally Lipschitz arithmetical expressions", Reliable Computing 18 (2013).
+    """
+
+    def __init__(
+        self, f: Any, domain: Any = None, *, log: bool = False, discrete: bool = False, allow_estimate: bool = False
+    ) -> None:
+        if not (callable(f) or isinstance(f, str)) and (isinstance(f, Sequence) or hasattr(f, "__array__")):
+            super().__init__(plan_weights(f, domain, log), "weights")
+        else:
+            density = Density.of(f, domain, log=log, discrete=discrete)
+            super().__init__(plan_density(density, allow_estimate), density.name)
+
+
+def sample(
+    f: Any,
+    domain: Any = None,
+    shape: Shape = (),
+    *,
+    rng: Seed = None,
+    log: bool = False,
+    discrete: bool = False,
+    allow_estimate: bool = False,
+    out: Any = None,
+    dtype: DTypeLike | None = None,
+    workers: int | None = None,
+    device: str | None = None,
+) -> Any:
+    """Build a `Sampler` and draw from it, in one call. To draw more than once, keep the sampler instead."""
+    sampler = Sampler(f, domain, log=log, discrete=discrete, allow_estimate=allow_estimate)
+    return sampler.sample(shape, rng=rng, out=out, dtype=dtype, workers=workers, device=device)
