@@ -106,8 +106,8 @@ def test_huge_integers_are_even_in_their_last_digits(low, high):
 def test_weights(count):
     weights = np.random.default_rng(12).random(count) ** 3 * (np.arange(count) % 3 != 1)
     cumulative = np.concatenate([[0], np.cumsum(weights)]) / weights.sum()
-    draws = Drawing(TableSource(tabulate_weights(weights))).sample(300_000, rng=13)
-    assert_fits_discrete(draws, lambda k: cumulative[k + 1])
+    draws = Drawing(TableSource(tabulate_weights(weights, -7))).sample(300_000, rng=13)
+    assert_fits_discrete(draws, lambda k: cumulative[k + 8])
 
 
 @pytest.mark.parametrize("kind", SAMPLERS)

@@ -40,7 +40,7 @@ def drawer(source: Source) -> Callable[[np.random.Generator], Any]:
     def finish(bits: Any, word: Any) -> Any:
         out = scalar()
         for _ in range(MAX_ATTEMPTS):
-            key = np.int64(next_uint64(bits))
+            key: Any = np.int64(next_uint64(bits))
             verdict, band, t, height = propose(word, key, 0, 0, bases, pieces, guide, guide_shift, cells, out, 0)
             if verdict == ACCEPTED or (verdict == UNDECIDED and accepts(band, t, height)):
                 return out[0]

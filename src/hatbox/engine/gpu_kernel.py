@@ -21,7 +21,7 @@ _LAYOUTS: dict[tuple[int, ...], Any] = {
     (0,): lambda a, b: (a, None, None, None),
     (0, 1): lambda a, b: (a, b, None, None),
     (0, 2): lambda a, b: (a, None, b, None),
-    (3,): lambda a, b: (None, None, None, a),
+    (2, 3): lambda a, b: (None, None, a, b),
 }
 
 

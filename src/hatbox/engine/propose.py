@@ -31,7 +31,8 @@ def place(word: Word, slot_bits: int, slots: Any, origins: Any, bases: Any, alia
     bits = uint64(slot_bits)
     slot, final = word >> (uint64(64) - bits), True
     if aliases is not None:
-        out[i] = slot if word << bits < aliases[slot] << bits else aliases[slot] >> (uint64(64) - bits)
+        chosen = slot if word << bits < aliases[slot] << bits else aliases[slot] >> (uint64(64) - bits)
+        out[i] = bases[0] + int64(chosen)
     if slots is not None:
         t = slots[slot, 0] + product(slots[slot, 1], unit(word, bits if bits > SPARE else SPARE))
         final = slots[slot, 1] >= 0

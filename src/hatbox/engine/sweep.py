@@ -91,7 +91,7 @@ def _place(
         words = Lanes.load(builder, group, half)
         if aliases is not None:
             (alias,) = Lanes.gather(builder, aliases, rows, 1)
-            x = (words << slot_bits).if_below(alias << slot_bits, words, alias) >> shift
+            x = ((words << slot_bits).if_below(alias << slot_bits, words, alias) >> shift) + builder.load(bases)
         else:
             left, width = Lanes.gather(builder, slots, rows, 2)
             number, offset = unit_terms(words, Lanes.repeat(builder, taken))

@@ -34,7 +34,7 @@ class TableSource(Source):
 
     def __init__(self, table: Table, accept: Accept | None = None, accept_cost: float = 200.0) -> None:
         self.table, self.accept = table, accept
-        self.dtype = np.dtype(np.float64 if table.bases is None and table.aliases is None else np.int64)
+        self.dtype = np.dtype(np.float64 if table.bases is None else np.int64)
         self.cost = 1.5 + 40 * table.slow_share + (50 + accept_cost) * (1 - table.squeezed) / max(table.squeezed, 0.01)
         self.support = table.support
         # As kernels take them. Numba would need a microsecond to work out the type of an object that held them.

@@ -11,9 +11,11 @@ from hatbox.jit import lean_kernel
 MAX_WEIGHTS = 2**27  # a table of 1 GB
 
 
-def tabulate_weights(weights: ArrayLike) -> Table:
-    """A table that gives i with a probability in proportion to ``weights[i]``. It has no slow slots."""
+def tabulate_weights(weights: ArrayLike, first: int = 0) -> Table:
+    """A table that gives ``first + i`` with a probability in proportion to ``weights[i]``. It has no slow slots."""
     weights = _checked(weights)
+    if not -(2**63) <= first <= 2**63 - len(weights):
+        raise HatboxError(f"{len(weights)} integers from {first} on do not fit in int64. Start nearer to 0.")
     slot_bits = max((len(weights) - 1).bit_length(), 1)
     size = 2**slot_bits
     shares = np.zeros(size)
@@ -26,7 +28,8 @@ def tabulate_weights(weights: ArrayLike) -> Table:
     aliases <<= np.uint64(64 - slot_bits)
     aliases |= (np.minimum(shares, 1 - 2.0**-53) * 2.0 ** (64 - slot_bits)).astype(np.uint64)
     positive = np.flatnonzero(weights)
-    return Table(slot_bits, size, (int(positive[0]), int(positive[-1])), aliases=aliases)
+    support = first + int(positive[0]), first + int(positive[-1])
+    return Table(slot_bits, size, support, bases=np.array([first], np.int64), aliases=aliases)
 
 
 def _checked(weights: ArrayLike) -> Floats:

@@ -24,8 +24,8 @@ class Table:
     the draw is t, or ``origin + t`` where there are `origins`, or ``base + floor(t)`` where there are `bases`. The
     *slow* slots before them have a negative width, and together stand for the `pieces`.
 
-    A table of weights has only `aliases`. Each is a word with another slot's number in its top `slot_bits` bits, and
-    below them the share of this slot that it keeps for itself.
+    A table of weights has one base, and `aliases` in place of slots. Each is a word with another slot's number in its
+    top `slot_bits` bits, and below them the share that this slot keeps for its own number.
     """
 
     slot_bits: int

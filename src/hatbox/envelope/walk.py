@@ -44,7 +44,7 @@ def find_columns(cells: Any, reach: Floats, mass: float, max_width: float, colum
 
             # Rounding the end up wastes a float's width, so a narrow column is given more than one rectangle.
             floats_needed = abs(start) * 2.0**-46 * height / mass
-            target = mass * (1 + 2.0**-32) * (8 if floats_needed > 8 else 1 + int(floats_needed))
+            target = mass * (1 + 2.0**-32) * (8 if floats_needed > 8 else 1 + np.int64(floats_needed))
             span = target / height
             if high < low:  # solve span * squeeze(start + span) = target
                 level = low + (low - high) * ((cell.left - start) / width)
@@ -60,7 +60,7 @@ def find_columns(cells: Any, reach: Floats, mass: float, max_width: float, colum
 
             if end > t and end - start <= max_width:
                 there = height_at(cell, low, high, end)
-                count = int((there if there < height else height) * (end - start) / mass * (1 - 2.0**-46))
+                count = np.int64((there if there < height else height) * (end - start) / mass * (1 - 2.0**-46))
                 if count > 0:
                     column = columns[found]
                     column.left, column.right, column.count, column.cell = start, end, count, first
