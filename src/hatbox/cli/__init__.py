@@ -1,0 +1,5 @@
+"""The ``hatbox`` command."""
+
+from hatbox.cli.commands import main
+
+__all__ = ["main"]

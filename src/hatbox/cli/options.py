@@ -1,0 +1,73 @@
+"""How the commands read their arguments and report failure."""
+
+import errno
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from hatbox.errors import HatboxError
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+class Command(click.Command):
+    """Takes formulas that begin with a minus sign, and turns each refusal into one message."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        flags = {flag for parameter in self.get_params(ctx) for flag in parameter.opts}
+        # A leading space means nothing in a formula, and keeps "-x^2" from being read as a row of options.
+        formulas = [arg[:1] == "-" and arg[1:2] not in "-" and arg[:2] not in flags for arg in args]
+        return super().parse_args(ctx, [" " * formula + arg for formula, arg in zip(formulas, args, strict=True)])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except HatboxError as error:
+            raise click.ClickException(_in_shell_terms(str(error))) from error
+        except OSError as error:
+            if error.errno == errno.EPIPE:  # click ends quietly when the reader has gone
+                raise
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror or error}.") from error
+
+
+def _in_shell_terms(message: str) -> str:
+    for flag in "allow_estimate", "log", "discrete", "histogram":
+        message = message.replace(f"{flag}=True", "--" + flag.replace("_", "-"))
+    return message
+
+
+class Number(click.ParamType):
+    """A constant formula, such as ``-inf`` or ``2*pi``. Whole numbers stay exact."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        from hatbox.tracing.formula import parse_number
+
+        if not isinstance(value, str):
+            return value
+        try:
+            return int(value) if value.strip().removeprefix("-").isdecimal() else parse_number(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+class Count(Number):
+    name = "count"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        from hatbox.engine.request import whole
+
+        try:
+            return whole(super().convert(value, param, ctx), "It")
+        except HatboxError as error:
+            self.fail(str(error), param, ctx)
+
+
+def count(default: int) -> Decorator:
+    return click.option("-n", type=Count(), default=default, show_default=True, help="How many draws; 1e6 will do.")
+
+
+seed = click.option("--seed", type=click.IntRange(min=0), metavar="INTEGER", help="Makes the draws repeatable.")
