@@ -125,11 +125,12 @@ def test_float32_stays_within_the_support():
 
 def test_float32_is_refused_where_the_mass_does_not_fit():
     assert np.isfinite(Polyline([0, 1, 1e39], [1, 1e-60, 0]).sampler().sample(10, dtype=np.float32)).all()
-    with pytest.raises(HatboxError, match="beyond the range"):
+    with pytest.raises(HatboxError, match="of the mass lies beyond"):
         Polyline([0, 1, 1e39], [1, 1e-45, 0]).sampler().sample(10, dtype=np.float32)
+    assert Polyline([0, 1, 1e39], [1, 1e-45, 0]).sampler(1.0).sample(10, rng=1, dtype=np.float32).max() < 1  # in doubt
     with pytest.raises(HatboxError, match="No float32"):
         Polyline([1e-60, 1e-50], [1, 1]).sampler().sample(10, dtype=np.float32)
-    with pytest.raises(HatboxError, match="does not fit"):
+    with pytest.raises(HatboxError, match="A draw of size"):
         Drawing(Triples(1e39)).sample(100, rng=1, dtype=np.float32)
 
 

@@ -34,7 +34,7 @@ def test_retrying_inside_the_slow_path_would_be_caught():
     pieces = table.pieces.copy()
     pieces["end"][:-1] = (pieces["end"][:-1] / float(slow_end) * 2.0**64).astype(np.uint64)
     only_pieces = dataclasses.replace(
-        table, slots=-np.ones((32, 2)), pieces=pieces, guide=np.zeros(2, np.int32), guide_shift=63
+        table, rectangles=0, slots=-np.ones((32, 2)), pieces=pieces, guide=np.zeros(2, np.int32), guide_shift=63
     )
     retried = Drawing(TableSource(only_pieces, JAGGED.accept)).sample(n, rng=3)
 

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hatbox.engine.chunks import Chunks, Work, thread_count
-from hatbox.engine.narrow import narrower
 from hatbox.engine.source import Counts, Source
 from hatbox.progress import Progress
 
@@ -35,7 +34,7 @@ def _directly(source: Source, key: int, start: int, rows: NDArray[Any]) -> Work:
 
 def _through_scratch(source: Source, key: int, start: int, out: NDArray[Any]) -> Work:
     """Work that fills an array which the source cannot write to itself, for its type or its layout."""
-    store = np.copyto if out.dtype == source.dtype else narrower(source)
+    store = np.copyto if out.dtype == source.dtype else source.narrowing.store
     width = math.prod(source.event_shape)
 
     def work(begin: int, end: int) -> Counts:

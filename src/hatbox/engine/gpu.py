@@ -9,7 +9,6 @@ from numpy.typing import DTypeLike
 from hatbox.engine import request
 from hatbox.engine.bits import Seed, key_from
 from hatbox.engine.filling import fill, scratch_draws
-from hatbox.engine.narrow import float32_limits
 from hatbox.engine.source import Source
 from hatbox.engine.tabled import TableSource
 from hatbox.errors import HatboxError
@@ -41,7 +40,8 @@ def sample(
 
             fill_from_table(source, key, rows, draws.device.id, stream.ptr, progress)
             if rows.dtype != source.dtype:
-                cupy.clip(rows, *map(float, float32_limits(source)), out=rows)
+                source.narrowing.check(rows)
+                cupy.clip(rows, float(source.narrowing.low), float(source.narrowing.high), out=rows)
         else:
             _copy_from_host(source, key, rows, workers, progress)
         if not draws.flags.c_contiguous:

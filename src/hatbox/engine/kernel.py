@@ -18,7 +18,7 @@ def place_first(key: int, out: Any, slot_bits: int, slots: Any, origins: Any, ba
 
 @lean_kernel
 def advance(
-    key: int, start: int, out: Any, done: int, queue: Any, waiting: int,
+    key: int, start: int, out: Any, done: int, queue: Any, waiting: int, slow_slots: int,
     slot_bits: int, slots: Any, origins: Any, bases: Any, aliases: Any,
     pieces: Any, guide: Any, guide_shift: int, cells: Any,
 ) -> tuple[int, int, int]:  # fmt: skip
@@ -52,7 +52,8 @@ def advance(
             slow[0], listed = (1 << size) - 1, 1
         else:
             size -= size % GROUP
-            listed = sweep(key, draw, size // GROUP, slot_bits, slots, origins, bases, aliases, out, done, slow)
+            groups = size // GROUP
+            listed = sweep(key, draw, groups, slot_bits, slots, origins, bases, aliases, slow_slots, out, done, slow)
         for n in range(listed):
             group, missed = done + (slow[n] >> GROUP) * GROUP, slow[n] & (2**GROUP - 1)
             while missed:

@@ -83,10 +83,21 @@ class Lanes:
         below = self.builder.icmp_unsigned("<", self.vector, limit.vector)
         return Lanes(self.builder, self.builder.select(below, then.vector, otherwise.vector))
 
-    def signs(self) -> ir.Value:
-        """A word in which bit j is the sign of lane j."""
-        negative = self.builder.icmp_signed("<", self.view(WORD).vector, _vector(WORD)([0] * LANES))
-        return self.builder.zext(self.builder.bitcast(negative, ir.IntType(LANES)), WORD)
+    def least_halves(self, other: "Lanes") -> "Lanes":
+        """Half as many words, each of whose 32-bit halves is the least of four. AVX2 has no minimum of whole words."""
+        builder = self.builder
+        a, b = (builder.bitcast(each.vector, ir.VectorType(INT, 2 * LANES)) for each in (self, other))
+        least = builder.select(builder.icmp_unsigned("<", a, b), a, b)
+        a, b = (_shuffle(builder, least, least, list(range(n, n + LANES))) for n in (0, LANES))
+        least = builder.select(builder.icmp_unsigned("<", a, b), a, b)
+        return Lanes(builder, builder.bitcast(least, ir.VectorType(WORD, LANES // 2)))
+
+    def at_most(self, limit: ir.Value) -> ir.Value:
+        """A word in which bit j says whether lane j is at most `limit`."""
+        builder, count = self.builder, self.vector.type.count
+        limits = Lanes.repeat(builder, limit).vector
+        within = builder.icmp_unsigned("<=", self.vector, _shuffle(builder, limits, limits, [0] * count))
+        return builder.zext(builder.bitcast(within, ir.IntType(count)), WORD)
 
 
 def emitted(result: Any) -> Callable[[Callable[..., Any]], Any]:

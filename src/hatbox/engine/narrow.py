@@ -7,42 +7,41 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hatbox.arrays import Floats
-from hatbox.engine.source import Source
 from hatbox.errors import HatboxError
 
 _LARGEST = float(np.finfo(np.float32).max)
 _MAX_LOST_MASS = 1e-9
 
 
-def float32_limits(source: Source) -> tuple[Floats, Floats]:
-    """The lowest and the highest float32 within the support. Refuses a density that does not fit between them."""
-    lost = _lost_mass(source)
-    if lost is not None and lost > _MAX_LOST_MASS:
-        raise HatboxError(f"Up to {lost:.2g} of the mass lies beyond the range of float32. Use float64.")
-    low, high = (np.clip(np.asarray(end, float), -_LARGEST, _LARGEST) for end in source.support)
-    with np.errstate(under="ignore", over="ignore"):
-        low32, high32 = low.astype(np.float32), high.astype(np.float32)
-        low32 = np.where(low32 < low, np.nextafter(low32, np.float32(np.inf)), low32)
-        high32 = np.where(high32 > high, np.nextafter(high32, np.float32(-np.inf)), high32)
-    if (low32 > high32).any():
-        raise HatboxError(f"No float32 lies between {low} and {high}, where the mass is. Use float64.")
-    return low32.astype(float), high32.astype(float)
+class Narrowing:
+    """Refuses a density with too much mass beyond float32: at once if that is certain, or when such a draw turns up."""
 
+    def __init__(self, support: tuple[Any, Any], mass_beyond: Callable[[float], tuple[float, float]]) -> None:
+        fits = all(np.all(np.abs(end) <= _LARGEST) for end in support)
+        least, most = (0.0, 0.0) if fits else mass_beyond(_LARGEST)
+        if least > _MAX_LOST_MASS:
+            raise HatboxError(f"At least {least:.2g} of the mass lies beyond the range of float32. Use float64.")
+        self._doubtful = most > _MAX_LOST_MASS
+        self.low, self.high = _inward(support[0], 1), _inward(support[1], -1)
+        if (self.low > self.high).any():
+            raise HatboxError(f"No float32 lies between {support[0]} and {support[1]}, where the mass is. Use float64.")
 
-def narrower(source: Source) -> Callable[[NDArray[Any], Floats], None]:
-    """A function like ``np.copyto(out, draws)`` that clamps the draws, so that they round into the support."""
-    low, high = float32_limits(source)
-    unbounded = _lost_mass(source) is None
+    def check(self, draws: Any) -> None:
+        """Look for draws that do not fit, in an array on any device, unless they are known to be negligible."""
+        if self._doubtful and draws.size and (size := max(float(draws.max()), -float(draws.min()))) > _LARGEST:
+            raise HatboxError(f"A draw of size {size:.3g} lies beyond the range of float32. Use float64.")
 
-    def store(out: NDArray[Any], draws: Floats) -> None:
-        if unbounded and (size := max(draws.max(), -draws.min())) > _LARGEST:
-            raise HatboxError(f"A draw of size {size:.3g} does not fit in float32. Use float64.")
+    def store(self, out: NDArray[Any], draws: Floats) -> None:
+        """Like ``np.copyto``, but clamp the draws so that they round into the support."""
+        self.check(draws)
         with np.errstate(under="ignore"):
-            np.clip(draws, low, high, out=out, casting="same_kind")
-
-    return store
+            np.clip(draws, self.low, self.high, out=out, casting="same_kind")
 
 
-def _lost_mass(source: Source) -> float | None:
-    fits = all(np.all(np.abs(end) <= _LARGEST) for end in source.support)
-    return 0.0 if fits else source.mass_beyond(_LARGEST)
+def _inward(end: Any, direction: int) -> Floats:
+    """The nearest finite float32 on one side of an end of the support."""
+    end = np.clip(np.asarray(end, float), -_LARGEST, _LARGEST)
+    with np.errstate(under="ignore", over="ignore"):
+        rounded = end.astype(np.float32)
+        outside = direction * (rounded - end) < 0
+        return np.where(outside, np.nextafter(rounded, np.float32(direction * np.inf)), rounded).astype(float)

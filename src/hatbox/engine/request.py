@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from hatbox.engine.narrow import float32_limits
 from hatbox.engine.source import Source
 from hatbox.errors import HatboxError
 
@@ -71,7 +70,7 @@ def output_type(source: Source, dtype: DTypeLike | None) -> np.dtype[Any]:
         return source.dtype
     if chosen != np.float32 or source.dtype.kind != "f":
         raise HatboxError(f"These draws can be {allowed}, not {chosen}. Convert them afterwards with astype.")
-    float32_limits(source)  # refuses now what would be refused later
+    _ = source.narrowing  # refuses now what would be refused later
     return chosen
 
 

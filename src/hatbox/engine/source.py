@@ -1,10 +1,13 @@
 """What a sampling method has to supply. `Drawing` builds the rest of the interface on it."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from hatbox.engine.narrow import Narrowing
 
 
 class Counts(NamedTuple):
@@ -38,9 +41,11 @@ class Source(ABC):
         self.fill(key, 0, out)
         return out[0]
 
-    def mass_beyond(self, limit: float) -> float | None:
-        """An upper bound on the probability of a coordinate whose size is above `limit`, if one is known.
+    def mass_beyond(self, limit: float) -> tuple[float, float]:
+        """Bounds on the probability of a coordinate whose size is above `limit`."""
+        return 0.0, 1.0
 
-        Where there is none, a draw that does not fit in float32 is refused when it turns up.
-        """
-        return None
+    @cached_property
+    def narrowing(self) -> Narrowing:
+        """How the draws become float32. Raises if they do not fit."""
+        return Narrowing(self.support, self.mass_beyond)

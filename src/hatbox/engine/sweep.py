@@ -9,6 +9,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
 from hatbox.engine.bits import LANES, ROUNDS, State, mix, pack, unit_terms
 from hatbox.engine.lanes import FLOAT, WORD, Lanes, emitted, on_stack
@@ -17,13 +18,13 @@ from hatbox.jit import step
 GROUP = 2 * LANES  # the draws that one vector of counters serves
 RUN = 2**13  # the most draws in one sweep
 _BLOCK = 8  # groups in the buffer, each with four vectors of state
-_CUTS = 5, 8  # the rounds at which the passes meet
+_CUTS = ROUNDS // 2, ROUNDS - 2  # the rounds at which the passes meet
 
 
 @step
 def sweep(
     key: int, draw: int, groups: int, slot_bits: int, slots: Any, origins: Any, bases: Any, aliases: Any,
-    out: Any, i: int, slow: Any,
+    slow_slots: int, out: Any, i: int, slow: Any,
 ) -> int:  # fmt: skip
     """Place whole groups of draws at `out[i:]`. They start at a multiple of GROUP and cross no multiple of RUN.
 
@@ -31,6 +32,7 @@ def sweep(
     """
     buffer = _buffer()
     high, taken = draw >> 32, slot_bits if slot_bits > 12 else 12
+    last_slow_word = (slow_slots << (64 - slot_bits)) - 1
     size = groups if groups < _BLOCK else _BLOCK
     for g in range(size):
         _begin(buffer, g, key, draw + g * GROUP, high)
@@ -39,11 +41,12 @@ def sweep(
         for g in range(size):
             _continue(buffer, g, key)
         for g in range(size):
-            _finish(buffer, g, key)
+            missed = _finish(buffer, g, key, slots, last_slow_word)
+            if missed:
+                slow[listed] = (done + g) << GROUP | missed
+                listed += 1
         for g in range(size):
-            missed = _place(buffer, g, slot_bits, taken, slots, origins, bases, aliases, out, i + (done + g) * GROUP)
-            slow[listed] = (done + g) << GROUP | missed
-            listed += missed != 0
+            _place(buffer, g, slot_bits, taken, slots, origins, bases, aliases, out, i + (done + g) * GROUP)
             _begin(buffer, g, key, draw + (done + g + _BLOCK) * GROUP, high)
         done += size
         size = groups - done if groups - done < _BLOCK else _BLOCK
@@ -73,18 +76,30 @@ def _continue(builder: ir.IRBuilder, buffer: ir.Value, g: ir.Value, key: ir.Valu
     _save(builder, buffer, g, mix(_state(builder, buffer, g), Lanes.repeat(builder, key), *_CUTS))
 
 
-@emitted(types.none)
-def _finish(builder: ir.IRBuilder, buffer: ir.Value, g: ir.Value, key: ir.Value) -> None:
-    _save(builder, buffer, g, pack(mix(_state(builder, buffer, g), Lanes.repeat(builder, key), _CUTS[1], ROUNDS)))
-
-
 @emitted(types.int64)
+def _finish(
+    builder: ir.IRBuilder, buffer: ir.Value, g: ir.Value, key: ir.Value, slots: ir.Value, last_slow_word: ir.Value
+) -> ir.Value:
+    """Complete a group's words. Returns a bit for each draw whose word picks a slow slot."""
+    early, late = pack(mix(_state(builder, buffer, g), Lanes.repeat(builder, key), _CUTS[1], ROUNDS))
+    _save(builder, buffer, g, (early, late))
+    missed = cgutils.alloca_once_value(builder, WORD(0))
+    if slots is not None:
+        # Whether there are any is far cheaper to find than which, and the top half of a word decides it.
+        any_slow = builder.icmp_unsigned("!=", early.least_halves(late).at_most(last_slow_word), WORD(0))
+        with builder.if_then(any_slow, likely=False):
+            both = builder.or_(early.at_most(last_slow_word), builder.shl(late.at_most(last_slow_word), WORD(LANES)))
+            builder.store(both, missed)
+    return builder.load(missed)
+
+
+@emitted(types.none)
 def _place(
     builder: ir.IRBuilder, buffer: ir.Value, g: ir.Value, slot_bits: ir.Value, taken: ir.Value,
     slots: ir.Value, origins: ir.Value, bases: ir.Value, aliases: ir.Value, out: ir.Value, i: ir.Value,
-) -> ir.Value:  # fmt: skip
-    """`propose.place` for one group. Returns a bit for each draw that hit a slow slot."""
-    group, shift, missed = _group(builder, buffer, g), builder.sub(WORD(64), slot_bits), WORD(0)
+) -> None:  # fmt: skip
+    """`propose.place` for one group."""
+    group, shift = _group(builder, buffer, g), builder.sub(WORD(64), slot_bits)
     for half in range(2):
         # The words are read as scalars first. Otherwise LLVM takes the vector apart, which costs more.
         rows = [builder.lshr(builder.load(builder.gep(group, [WORD(half * LANES + n)])), shift) for n in range(LANES)]
@@ -96,13 +111,11 @@ def _place(
             left, width = Lanes.gather(builder, slots, rows, 2)
             number, offset = unit_terms(words, Lanes.repeat(builder, taken))
             x = left + width * (number.view(FLOAT) - offset.view(FLOAT))
-            missed = builder.or_(missed, builder.shl(width.signs(), WORD(half * LANES)))
             if bases is not None:
                 x = Lanes.gather(builder, bases, rows, 1)[0] + x.truncated()
             elif origins is not None:
                 x = Lanes.gather(builder, origins, rows, 1)[0] + x
         x.store(builder.gep(out, [i]), half)
-    return missed
 
 
 def _group(builder: ir.IRBuilder, buffer: ir.Value, g: ir.Value) -> ir.Value:

@@ -29,14 +29,21 @@ class TableSource(Source):
 
     ``accept(cell, t, height)`` says where ``height <= density``, in the cells, coordinates and units of the Bands. It
     gets only the proposals between squeeze and hat, in batches. A table of weights has none and needs no `accept`.
-    `accept_cost` is its rough time for one point, in nanoseconds.
+    `accept_cost` is its rough time for one point, in nanoseconds. `support` is the domain, if wider than the cells.
     """
 
-    def __init__(self, table: Table, accept: Accept | None = None, accept_cost: float = 200.0) -> None:
+    def __init__(
+        self,
+        table: Table,
+        accept: Accept | None = None,
+        accept_cost: float = 200.0,
+        support: tuple[float, float] | None = None,
+    ) -> None:
         self.table, self.accept = table, accept
         self.dtype = np.dtype(np.float64 if table.bases is None else np.int64)
         self.cost = 1.5 + 40 * table.slow_share + (50 + accept_cost) * (1 - table.squeezed) / max(table.squeezed, 0.01)
-        self.support = table.support
+        self.support = table.support if support is None else support
+        self._slow_slots = 2**table.slot_bits - table.rectangles
         # As kernels take them. Numba would need a microsecond to work out the type of an object that held them.
         self.rectangles = table.slot_bits, table.slots, table.origins, table.bases, table.aliases
         self.arguments = *self.rectangles, table.pieces, table.guide, table.guide_shift, table.cells
@@ -52,7 +59,9 @@ class TableSource(Source):
         done = waiting = evaluations = 0
         proposals = len(out)
         while waiting or done < len(out):
-            done, undecided, rejected = advance(key, start, out, done, queue, waiting, *self.arguments)
+            done, undecided, rejected = advance(
+                key, start, out, done, queue, waiting, self._slow_slots, *self.arguments
+            )
             waiting = self.settle(queue[:undecided]) if undecided else 0
             proposals += rejected + waiting
             evaluations += undecided
@@ -69,9 +78,9 @@ class TableSource(Source):
         queue[: len(rejected)] = rejected
         return len(rejected)
 
-    def mass_beyond(self, limit: float) -> float:
-        share = self.table.share_beyond(limit)
-        return share and share / max(self.table.squeezed, share)
+    def mass_beyond(self, limit: float) -> tuple[float, float]:
+        least, most = self.table.share_beyond(limit)
+        return least, most and most / max(self.table.squeezed, most)
 
 
 def check_budget(rejected: int, accepted: int) -> None:

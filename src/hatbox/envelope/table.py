@@ -48,14 +48,18 @@ class Table:
         return 1 - self.rectangles / (1 << self.slot_bits)
 
     @np.errstate(under="ignore")
-    def share_beyond(self, limit: float) -> float:
-        """An upper bound on the share of proposals whose size is above `limit`."""
-        cells = self.cells[np.abs(_ends(self.cells)).max(axis=0) > limit]
-        outside = np.ones(len(cells))
-        linear = cells["direction"] == 0
-        low, high = _ends(cells[linear])
-        outside[linear] = 1 - (np.clip(high, -limit, limit) - np.clip(low, -limit, limit)) / (high - low + 1)
-        return float(masses(cells, "hat") @ (outside * (2 - outside))) / self.mass  # a trapezoid is at worst a triangle
+    def share_beyond(self, limit: float) -> tuple[float, float]:
+        """The shares of proposals that lie above `limit` in size, at least under the squeeze and at most in all."""
+        ends = _ends(self.cells)
+        crossing = np.abs(ends).max(axis=0) > limit
+        cells, (low, high) = self.cells[crossing], np.sort(ends[:, crossing], axis=0)
+        inside = np.clip(high, -limit, limit) - np.clip(low, -limit, limit)
+        outside = 1 - np.divide(inside, high - low, out=np.zeros(len(cells)), where=inside > 0)
+        # Whatever its slope, a trapezoid's end holds between what the two ends of a triangle do.
+        straight = cells["direction"] == 0
+        least = masses(cells, "squeeze") @ np.where(straight, outside**2, inside == 0)
+        most = masses(cells, "hat") @ np.where(straight, outside * (2 - outside), 1)
+        return float(least) / self.mass, float(most) / self.mass
 
 
 def tabulate(bands: Bands, slot_bits: int | None = None) -> Table:
@@ -65,7 +69,10 @@ def tabulate(bands: Bands, slot_bits: int | None = None) -> Table:
         waste = table.slow_share - (1 - table.squeezed)  # under the squeeze, but in no rectangle
         if waste < max(_TOLERATED_WASTE, table.slow_share / 4):
             break
-        table = _cut(bands, table.slot_bits + 2)
+        finer = _cut(bands, table.slot_bits + 2)
+        if finer.slow_share > 0.98 * table.slow_share:  # no rectangles can go there
+            break
+        table = finer
     return table
 
 
