@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,6 +19,7 @@ from hatbox.envelope.estimated import estimate_envelope
 from hatbox.envelope.proven import prove
 from hatbox.envelope.table import tabulate
 from hatbox.errors import HatboxError, UnprovableError
+from hatbox.graph.nodes import Node
 from hatbox.tracing.density import Density
 
 _TEST_POINTS = 16
@@ -41,6 +42,34 @@ class Plan:
     log_density: Callable[[Floats], Floats]
     #: The bands behind a table in one dimension.
     envelope: Envelope | None = None
+    #: The density of one variable, for a method that has no envelope from `find_envelope`.
+    graph: "Graph | None" = None
+
+    def envelope_on(self, low: float, high: float) -> Envelope:
+        """A fresh envelope on part of the domain. It is proven if the density was traced."""
+        graph = self.envelope.graph if isinstance(self.envelope, TracedEnvelope) else self.graph
+        if graph is None:
+            return estimate_envelope(self.log_density, low, high, is_log=True, discrete=self.domain.discrete)
+        return graph.prove(low, high, self.domain.discrete)
+
+
+class Graph(NamedTuple):
+    """A traced density or log-density of one variable."""
+
+    root: Node
+    variable: Node
+    is_log: bool
+
+    def prove(self, low: float, high: float, discrete: bool) -> "TracedEnvelope":
+        envelope = prove(self.root, self.variable, low, high, is_log=self.is_log, discrete=discrete)
+        return TracedEnvelope(**vars(envelope), graph=self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TracedEnvelope(Envelope):
+    """An envelope that keeps what it was proven from, so that it can be truncated."""
+
+    graph: Graph
 
 
 def plan_density(density: Density, allow_estimate: bool = False) -> Plan:
@@ -54,7 +83,7 @@ def find_envelope(density: Density, allow_estimate: bool = False) -> Envelope:
     ((low, high),), discrete = density.domain.sides, density.domain.discrete
     try:
         root = density.trace()
-        envelope = prove(root, density.variables[0], low, high, is_log=density.log, discrete=discrete)
+        envelope = Graph(root, density.variables[0], density.log).prove(low, high, discrete)
         density.verify(root, envelope.bands.landmarks(_TEST_POINTS))
     except UnprovableError:
         if not allow_estimate:
