@@ -4,14 +4,16 @@ Cells are cut evenly in the bit patterns of their ends: geometrically across bin
 thus reach any location and scale. No cell straddles zero. A discrete cell holds the integers ``left <= k < right``.
 """
 
+import math
+
 import numpy as np
 
 from hatbox.arrays import Bools, Floats, Ints
+from hatbox.errors import HatboxError
 from hatbox.intervals.rounding import LARGEST
 
 #: Nearer than this to the origin of a chart, a density's height might not fit in a float.
 SLIVER = 2.0**-900
-INT64_END = 2.0**63
 
 _POWERS = np.concatenate(
     [np.arange(0, 4, 1 / 8), np.arange(4, 16), np.arange(16, 64, 6), 2.0 ** np.arange(6, 9.9, 0.5)]
@@ -23,7 +25,17 @@ _FAR = np.array([SLIVER, 2.0**1000])
 def reach(low: float, high: float, discrete: bool) -> tuple[float, float]:
     """The part of a domain that the output type can hold, as the outer edges of its cells."""
     if discrete:
-        return max(float(low), -INT64_END), min(float(high + 1), INT64_END)
+        low, high = max(low, -(2**63)), min(high + 1, 2**63)
+        # Beyond 2**53 an end may not be a float. Rounding it inward drops less than 2**-40 of the integers.
+        if max(abs(low), abs(high)) > max(2**53, (high - low) * 2**12):
+            raise HatboxError(
+                f"The domain ({low}, {high - 1}) lies too far from zero for floats to tell its integers apart. "
+                "Sample the distance from its lower end instead."
+            )
+        start, stop = float(low), float(high)
+        return start if start >= low else math.nextafter(start, stop), stop if stop <= high else math.nextafter(
+            stop, start
+        )
     return max(low, -LARGEST), min(high, LARGEST)
 
 

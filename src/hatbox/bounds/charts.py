@@ -12,6 +12,7 @@ from hatbox.graph.logarithms import with_magnitudes
 from hatbox.graph.nodes import Node
 from hatbox.graph.program import Program
 from hatbox.intervals import arithmetic as iv
+from hatbox.intervals import elementary
 from hatbox.intervals.arithmetic import Interval
 from hatbox.intervals.wide import Wide
 
@@ -41,10 +42,13 @@ class Chart:
         program = self._program(order, wide)
         return [y[:, 0] for y in (program.enclose_wide(Wide(t)) if wide else program.enclose(t))]
 
-    def enclose_logarithmic(self, directions: Floats, s: Interval, order: int) -> list[Floats]:
+    def enclose_logarithmic(self, directions: Floats, s: Interval, order: int, wide: bool = True) -> list[Floats]:
         """Enclose the log-density of s, where t = direction * exp(s), and at order 1 its slope."""
-        program = self._with_log_slope if order else self._program(0, True)
-        enclosures = program.enclose_wide(Wide.from_log(directions, s))
+        if wide:
+            program = self._wide_log_slope if order else self._program(0, True)
+            enclosures = program.enclose_wide(Wide.from_log(directions, s))
+        else:
+            enclosures = self._log_slope.enclose(iv.multiply(iv.point(directions), elementary.exp(s)))
         return [iv.add(y, jacobian)[:, 0] for y, jacobian in zip(enclosures, [s, iv.ONE], strict=False)]
 
     def survey(self, points: Floats, order: int = 1, wide: bool = False) -> tuple[Survey, Floats | None]:
@@ -74,8 +78,12 @@ class Chart:
         return y
 
     @cached_property
-    def _with_log_slope(self) -> Program:
-        return Program([with_magnitudes(y) for y in (self.root, log_slope(self.root, self.variable))], [self.variable])
+    def _log_slope(self) -> Program:
+        return Program([self.root, log_slope(self.root, self.variable)], [self.variable])
+
+    @cached_property
+    def _wide_log_slope(self) -> Program:
+        return Program([with_magnitudes(root) for root in self._log_slope.roots], [self.variable])
 
     def _derivatives(self, order: int) -> list[Node]:
         roots = [self.root]

@@ -5,6 +5,7 @@ mass out there is at most exp(g) / r. If it never falls, the integral diverges. 
 the mass is estimated from a few points.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from hatbox.bounds.charts import Chart
 from hatbox.errors import HatboxError
 from hatbox.intervals import arithmetic as iv
 
-# Distances in s. The last of them reaches x = exp(1e6).
+# Distances in s, from a start near the limits of float64.
 _PROBES = np.array([0, 1, 3, 10, 30, 100, 300, 1e3, 1e4, 1e5, 1e6])
 
 
@@ -27,7 +28,7 @@ class End(NamedTuple):
     outward: float
 
     def place(self, origin: float) -> str:
-        return f"x = {self.direction * np.inf if self.outward > 0 else origin:.17g}"
+        return f"x = {float(self.direction * np.inf if self.outward > 0 else origin)}"
 
 
 class Remainder(NamedTuple):
@@ -38,42 +39,55 @@ class Remainder(NamedTuple):
     place: str
 
 
-def remainders(chart: Chart, ends: Sequence[End]) -> list[Remainder]:
-    """Weigh each end, and refuse a density whose integral diverges at one."""
-    if not ends:
-        return []
+def remainders(chart: Chart, ends: Sequence[End], log_negligible: float) -> list[Remainder]:
+    """Weigh each end, only as closely as it takes to show it negligible. Refuse an integral that diverges at one."""
+    found: dict[End, Remainder] = {}
+    for wide in False, True:
+        if pending := [end for end in ends if end not in found or found[end].log_mass > log_negligible]:
+            found |= _by_slope(chart, pending, wide)
+    return [found.get(end) or _by_probes(chart, end) for end in ends]
+
+
+def _by_slope(chart: Chart, ends: Sequence[End], wide: bool) -> dict[End, Remainder]:
     direction, start, outward = np.array(ends).T
     far = outward * np.inf
     s = iv.span(np.append(start, np.minimum(start, far)), np.append(start, np.maximum(start, far)))
-    values, slopes = chart.enclose_logarithmic(np.tile(direction, 2), s, order=1)
-    found = []
-    for i, end in enumerate(ends):
-        place, (least, most) = end.place(chart.origin), values[:, i]
-        slowest, fastest = np.sort(-end.outward * slopes[:, len(ends) + i])
-        if values[1, len(ends) + i] == -np.inf:
-            found.append(Remainder(-np.inf, True, place))
+    values, slopes = (y.T.tolist() for y in chart.enclose_logarithmic(np.append(direction, direction), s, 1, wide))
+    found = {}
+    for end, (least, most), (_, highest), slope in zip(
+        ends, values, values[len(ends) :], slopes[len(ends) :], strict=False
+    ):
+        place = end.place(chart.origin)
+        slowest, fastest = sorted(-end.outward * each for each in slope)
+        if highest == -np.inf:
+            found[end] = Remainder(-np.inf, True, place)
         elif fastest <= 0 and least > -np.inf:
             raise _divergence(end, place, "is not integrable")
         elif slowest > 0 and most < np.inf:
-            found.append(Remainder(most - np.log(min(slowest, 1e300)), True, place))
-        else:
-            s = end.start + end.outward * _PROBES
-            (probes,) = chart.enclose_logarithmic(np.full(len(s), end.direction), iv.point(s), order=0)
-            found.append(estimate(end, place, _PROBES, probes[1]))
+            found[end] = Remainder(most - math.log(min(slowest, 1e300)), True, place)
     return found
 
 
-def estimate(end: End, place: str, distances: Floats, log_densities: Floats) -> Remainder:
-    """Integrate the exponential of straight lines through values of g at increasing distances from the start."""
-    known = log_densities < np.inf
+def _by_probes(chart: Chart, end: End) -> Remainder:
+    distances = _PROBES * max(1.0, abs(end.start) / 1000)
+    s = end.start + end.outward * distances
+    (probes,) = chart.enclose_logarithmic(np.full(len(s), end.direction), iv.point(s), order=0)
+    return estimate(end, end.place(chart.origin), distances, probes)
+
+
+def estimate(end: End, place: str, distances: Floats, enclosures: Floats) -> Remainder:
+    """Integrate the exponential of straight lines through upper bounds on g, at increasing distances from the start."""
+    known = enclosures[1] < np.inf
     if known.sum() < 2:
         return Remainder(np.inf, False, place)
-    distances, g = distances[known], np.maximum(log_densities[known], -1e300)
-    if g[-1] >= g[0] - 1e-6 and g[0] > -1e300:
-        raise _divergence(end, place, "does not appear to be integrable")
-    fall = np.maximum(np.abs(np.diff(g)), 1e-300)
-    stretches = np.maximum(g[:-1], g[1:]) + np.log(np.diff(distances) * -np.expm1(-fall) / fall)
-    rest = g[-1] + np.log(distances[-1] / max(g[0] - g[-1], 1e-6))
+    distances, (least, most) = distances[known], np.maximum(enclosures[:, known], -1e300)
+    if most[-1] > -1e300 and most[-1] >= most[-2] - 1e-6:
+        if least[-1] > most[-1] - 1:
+            raise _divergence(end, place, "does not appear to be integrable")
+        return Remainder(np.inf, False, place)
+    fall = np.maximum(np.abs(np.diff(most)), 1e-300)
+    stretches = np.maximum(most[:-1], most[1:]) + np.log(np.diff(distances) * -np.expm1(-fall) / fall)
+    rest = most[-1] + np.log(distances[-1] / fall[-1])
     return Remainder(float(np.logaddexp.reduce(np.append(stretches, rest))), False, place)
 
 

@@ -4,6 +4,8 @@ The plain derivative times x would be 0 * inf there. So each node u also gets it
 which adds over products, scales under powers, and lies between those of the terms of a sum.
 """
 
+from collections.abc import Container
+
 from hatbox.graph import operations as op
 from hatbox.graph.derivatives import chain_rule, slope_of
 from hatbox.graph.nodes import Node, as_node, constant, walk
@@ -19,7 +21,9 @@ def log_slope(root: Node, x: Node) -> Node:
             continue
         of_args = [elasticities.get(arg, _ZERO) for arg in node.args]
         if (elasticity := _algebraic_elasticity(node, of_args)) is not None:
-            slopes[node], elasticities[node] = node * elasticity, elasticity
+            slopes[node], elasticities[node] = chain_rule(node, slopes), elasticity
+            if not _is_linear(node, slopes):
+                slopes[node] = op.either(slopes[node], node * elasticity)
             continue
         if node.op in (op.log, op.log_size):
             slopes[node] = of_args[0]
@@ -29,6 +33,12 @@ def log_slope(root: Node, x: Node) -> Node:
             slopes[node] = chain_rule(node, slopes)
         elasticities[node] = _elasticity(node, slopes, of_args)
     return slopes.get(root, _ZERO)
+
+
+def _is_linear(node: Node, varying: Container[Node]) -> bool:
+    if node.op is op.multiply:
+        return not all(arg in varying for arg in node.args)
+    return node.op in (op.negative, op.absolute) or (node.op is op.divide and node.args[1] not in varying)
 
 
 def _algebraic_elasticity(node: Node, of_args: list[Node]) -> Node | None:

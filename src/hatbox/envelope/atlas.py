@@ -47,6 +47,8 @@ class Atlas:
         """Bound cells in plain intervals, then in wide ones where those overflowed and it might matter."""
         cells, loose = self._assess(chart, edges, wide=False)
         if loose.any() and not self.charts[chart].direction:
+            # A sliver is weighed as an end instead.
+            loose &= self.discrete | edges.all(axis=0)
             loose &= cells.log_excess > (cells.log_total(1) if log_reference is None else log_reference) - 3
             if loose.any():
                 return Cells.join([cells.take(~loose), self._assess(chart, edges[:, loose], wide=True)[0]])

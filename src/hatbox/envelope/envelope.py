@@ -10,7 +10,7 @@ from hatbox.arrays import Bools, Floats, Ints
 from hatbox.bounds.ends import Remainder
 from hatbox.envelope.bands import Bands
 from hatbox.envelope.refinement import Cells, log_sum
-from hatbox.errors import EnvelopeError, HatboxError
+from hatbox.errors import EnvelopeError, HatboxError, UnprovableError
 
 #: The largest share of the mass that may lie beyond the range of the output type.
 MOST_OMITTED = 1e-9
@@ -19,6 +19,7 @@ LEAST_ACCEPTANCE = 1e-3
 _SLACK = 1e-12
 # The bands' total mass. A height then fits in a float for any width from the sliver to the whole line.
 _LOG_MASS = 40 * np.log(2.0)
+_LOG_TALLEST = 690.0
 
 
 class Omitted(NamedTuple):
@@ -90,7 +91,7 @@ def finish(
             "Narrow the domain, or rewrite the formula so that its terms do not cancel there."
         )
     cells = cells.take(cells.log_masses[2] > -np.inf).in_order()
-    log_scale = most - _LOG_MASS
+    log_scale = max(most - _LOG_MASS, cells.hat.max() - _LOG_TALLEST)
     hat, squeeze = np.exp(cells.hat - log_scale) * (1 + _SLACK), np.exp(cells.squeeze - log_scale) * (1 - _SLACK)
     bands = Bands(*cells.edges, hat, np.minimum(squeeze, hat), cells.chart, origin, direction, log_scale, discrete)
     rounding = _SLACK * (1 + 1e-3 * abs(most))
@@ -99,11 +100,13 @@ def finish(
 
 
 def _out_of_range(worst: Remainder, fraction: float, discrete: bool) -> HatboxError:
+    beyond = f"beyond the range of {'int64' if discrete else 'float64'} towards {worst.place}"
     if worst.log_mass == np.inf:
-        amount = "Nothing bounds the mass"
-    else:
-        amount = f"{'Up to' if worst.proven else 'An estimated'} {fraction:.2g} of the mass lies"
+        return UnprovableError(
+            f"Nothing bounds the mass {beyond}: either the density is not integrable there, or its terms cancel. "
+            "Truncate the domain, or rewrite the formula."
+        )
     return HatboxError(
-        f"{amount} beyond the range of {'int64' if discrete else 'float64'} towards {worst.place}, and the limit is "
+        f"{'Up to' if worst.proven else 'An estimated'} {fraction:.2g} of the mass lies {beyond}, and the limit is "
         f"{MOST_OMITTED:g}: the density is not integrable there, or only just. Truncate the domain, or sample log(x)."
     )

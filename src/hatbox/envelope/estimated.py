@@ -129,7 +129,7 @@ def _explore(box: BlackBox, low: float, high: float) -> tuple[Floats, list[Remai
                 tail = End(direction, np.log(sizes[last]), outward_sign)
                 step = abs(np.log(sizes[last] / sizes[before]))
                 onward = np.array([g[last], np.fmin(2 * g[last] - g[before], np.inf if g[last] > -np.inf else g[last])])
-                beyond.append(estimate(tail, tail.place(0.0), np.array([0.0, step]), onward))
+                beyond.append(estimate(tail, tail.place(0.0), np.array([0.0, step]), np.array([onward, onward])))
     if box.discrete:
         points = np.unique(np.concatenate([*parts, grid[np.abs(grid) <= 1]]))
         return np.array([points[:-1], points[1:]]), beyond

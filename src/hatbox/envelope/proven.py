@@ -1,10 +1,11 @@
 """From the graph of a density of one variable to its proven envelope."""
 
+import math
+from collections import defaultdict
 from functools import cached_property
 
 import numpy as np
 
-from hatbox.arrays import Bools, Floats
 from hatbox.bounds import cells as cutting
 from hatbox.bounds import validity
 from hatbox.bounds.anchoring import anchor
@@ -103,36 +104,35 @@ class _Proof:
             edges = cutting.cover(low, high, self.discrete, coarseness)
             parts.append(atlas.assess(len(charts) - 1 if origin else 0, edges))
         cells = Cells.join(parts)
-        singularities.refuse_infinite(cells, charts)
-        tails = [
-            End(np.sign(end), np.log(abs(edge)), 1.0)
-            for end, edge in zip((self.low, self.high), self.reach, strict=True)
-            if np.isinf(end)
-        ]
-        beyond = remainders(charts[0], tails)
-        if self.discrete:
-            return atlas, cells, beyond
-        slivers: Bools = (cells.edges == 0).any(axis=0)
-        return atlas, self._with_slivers(atlas, cells.take(~slivers), cells.take(slivers), beyond), beyond
+        singularities.refuse_infinite(cells, charts, self.discrete)
+        return atlas, *self._settle_ends(atlas, cells)
 
-    def _with_slivers(self, atlas: Atlas, cells: Cells, slivers: Cells, beyond: list[Remainder]) -> Cells:
-        """Leave out each cell that touches the origin of its chart, or cover it in the logarithm of the distance."""
-        negligible = max(cells.log_total(0), cells.log_total(1) - 30) + _LOG_NEGLIGIBLE
-        parts = [cells]
-        for index, far_edge, log_mass in zip(
-            slivers.chart, slivers.edges.sum(axis=0), slivers.log_masses[2], strict=True
-        ):
-            chart, end = atlas.charts[index], End(np.sign(far_edge), np.log(abs(far_edge)), -1.0)
-            remainder = Remainder(log_mass, True, end.place(chart.origin))
+    def _settle_ends(self, atlas: Atlas, cells: Cells) -> tuple[Cells, list[Remainder]]:
+        """Weigh the tails, and each sliver at the origin of a chart. A heavy sliver gets a logarithmic chart."""
+        is_sliver = (cells.edges == 0).any(axis=0) & (not self.discrete)
+        slivers, parts = cells.take(is_sliver), [cells.take(~is_sliver)]
+        negligible = max(parts[0].log_total(0), parts[0].log_total(1) - 30) + _LOG_NEGLIGIBLE
+        ends: dict[int, list[End]] = defaultdict(list)
+        for end, edge in zip((self.low, self.high), self.reach, strict=True):
+            if math.isinf(end):
+                ends[0].append(End(math.copysign(1.0, end), math.log(abs(edge)), 1.0))
+        beyond = []
+        for index, edge, log_mass in zip(slivers.chart, slivers.edges.sum(axis=0), slivers.log_masses[2], strict=True):
+            sliver = End(math.copysign(1.0, edge), math.log(abs(edge)), -1.0)
             if log_mass > negligible:
-                (remainder,) = remainders(chart, [end])
-            if remainder.log_mass > negligible:
-                atlas.charts.append(LogChart(chart, end.direction))
-                deep: Floats = np.geomspace(_DEEPEST_LOG, end.start, 64)
-                parts.append(atlas.assess(len(atlas.charts) - 1, np.array([deep[:-1], deep[1:]])))
-                (remainder,) = remainders(chart, [end._replace(start=_DEEPEST_LOG)])
-            beyond.append(remainder)
-        return Cells.join(parts)
+                ends[index].append(sliver)
+            else:
+                beyond.append(Remainder(log_mass, True, sliver.place(atlas.charts[index].origin)))
+        for index, chart_ends in ends.items():
+            chart = atlas.charts[index]
+            for each, remainder in zip(chart_ends, remainders(chart, chart_ends, negligible), strict=True):
+                if each.outward < 0 and remainder.log_mass > negligible:
+                    atlas.charts.append(LogChart(chart, each.direction))
+                    deep = np.geomspace(_DEEPEST_LOG, each.start, 64)
+                    parts.append(atlas.assess(len(atlas.charts) - 1, np.array([deep[:-1], deep[1:]])))
+                    (remainder,) = remainders(chart, [each._replace(start=_DEEPEST_LOG)], negligible)
+                beyond.append(remainder)
+        return Cells.join(parts), beyond
 
     def _refuse_noise(self, cells: Cells) -> None:
         weights = np.exp(cells.log_masses[1] - cells.log_total(1))

@@ -36,13 +36,14 @@ class Cells(NamedTuple):
         cls, edges: Floats, chart: int, lines: Lines, log_ends: Floats, noise: Floats, tolerance: float = TOLERANCE
     ) -> "Cells":
         """Weigh new cells, given values that the log-density reaches at both ends of each."""
-        heights = mean_height(np.array([lines.squeeze, log_ends, lines.hat]).swapaxes(0, 1))
-        heights[1] = np.fmin(np.fmax(heights[1], heights[0]), heights[2])
-        # An infinite end tells nothing of the mass beside it.
-        heights[1] = np.where(heights[1] < np.inf, heights[1], heights[0])
-        log_masses = heights + np.log(edges[1] - edges[0])
-        gap = -np.expm1(np.fmin(heights[0] - heights[2], 0.0)) - np.where(noise < 0.1, 2 * noise, 0.0)
-        log_excess = np.where(heights[2] == np.inf, np.inf, log_masses[2] + np.log(np.fmax(gap, 0.0) / tolerance))
+        width = edges[1] - edges[0]
+        least, most = mean_height(np.array(lines).swapaxes(0, 1))[::-1] + np.log(width)
+        # On a cell that spans decades, the height near zero holds over no more than its own distance from zero.
+        shares = np.log(np.minimum(width / 2, np.where(edges == 0, 1.0, np.abs(edges)))) + log_ends
+        guess = np.fmin(np.fmax(np.logaddexp(*np.where(shares < np.inf, shares, -np.inf)), least), most)
+        gap = -np.expm1(np.fmin(least - most, 0.0)) - np.where(noise < 0.1, 2 * noise, 0.0)
+        log_excess = np.where(most == np.inf, np.inf, most + np.log(np.fmax(gap, 0.0) / tolerance))
+        log_masses = np.array([least, guess, most])
         return cls(edges, np.full(len(noise), chart), *lines, log_masses, noise, log_excess, np.empty((0, len(noise))))
 
     @classmethod

@@ -56,17 +56,17 @@ def _centre(chart: Chart, points: Floats) -> float:
     return next((x for x in roundings if low <= x <= high), low)
 
 
-def refuse_infinite(cells: Cells, charts: Sequence[Chart]) -> None:
+def refuse_infinite(cells: Cells, charts: Sequence[Chart], discrete: bool) -> None:
     if (infinite := cells.squeeze[0] == np.inf).any():
         raise HatboxError(
-            f"The density is +inf {_describe(cells.take(infinite), charts)}. Correct the formula or narrow the domain."
+            f"The density is +inf {_describe(cells.take(infinite), charts, discrete)}. Correct the formula or narrow the domain."
         )
 
 
 def refuse_unbounded(cells: Cells, charts: Sequence[Chart], discrete: bool, singular_points: int) -> None:
     if not cells.unbounded.any():
         return
-    refuse_infinite(cells, charts)
+    refuse_infinite(cells, charts, discrete)
     cells = cells.take(cells.unbounded).in_order()
     if discrete and (single := cells.edges[1] - cells.edges[0] == 1).any():
         raise HatboxError(
@@ -77,14 +77,16 @@ def refuse_unbounded(cells: Cells, charts: Sequence[Chart], discrete: bool, sing
         f"it has {singular_points} singular points or more" if singular_points > 32 else "its terms may cancel there"
     )
     raise UnprovableError(
-        f"No finite bound was found for the density {_describe(cells, charts)}; {cause}. "
+        f"No finite bound was found for the density {_describe(cells, charts, discrete)}; {cause}. "
         "Narrow the domain, rewrite the formula, or pass allow_estimate=True for an envelope that is not proven."
     )
 
 
-def _describe(cells: Cells, charts: Sequence[Chart]) -> str:
+def _describe(cells: Cells, charts: Sequence[Chart], discrete: bool) -> str:
     """The first stretch of adjacent cells."""
     cells = cells.take(cells.chart == cells.chart[0]).in_order()
     last = np.argmax(np.append(cells.edges[1, :-1] != cells.edges[0, 1:], True))
-    low, high = (f"{charts[cells.chart[0]].position(t):.10g}" for t in (cells.edges[0, 0], cells.edges[1, last]))
-    return f"near x = {low}" if low == high else f"from x = {low} to {high}"
+    low, high = (
+        f"{charts[cells.chart[0]].position(t):.10g}" for t in (cells.edges[0, 0], cells.edges[1, last] - discrete)
+    )
+    return f"at x = {low}" if low == high else f"from x = {low} to {high}"

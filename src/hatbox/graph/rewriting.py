@@ -57,7 +57,7 @@ def _avoid_cancellation(total: Node) -> Node:
         scale, term = (a, second) if first.is_constant(1) else (b, first)
         better = _complement(1.0 if a == b else -1.0, term)
         return total if better is None else scale * better
-    if first.op is not second.op or first.op in (op.exp, op.cos):
+    if first.op is not second.op or first.op in (op.exp, op.cos, op.power, op.divide):
         return total
     # Two functions that level off: measure both from the limit that they share.
     for sign in 1.0, -1.0:
@@ -68,6 +68,13 @@ def _avoid_cancellation(total: Node) -> Node:
 
 
 def _complement(sign: float, y: Node) -> Node | None:
+    """``1 + sign * y``, if it has a form free of cancellation."""
+    if sign < 0 and y.op is op.power and y.payload == 2:
+        below, above = _complement(-1.0, y.args[0]), _complement(1.0, y.args[0])
+        return None if below is None or above is None else below * above
+    if sign < 0 and y.op is op.divide:
+        part, whole = y.args
+        return whole.args[part is whole.args[0]] / whole if whole.op is op.add and part in whole.args else None
     result = y.op.complement and y.op.complement(sign, *y.args)
     return None if result is None else as_node(result)
 

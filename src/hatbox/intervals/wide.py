@@ -145,4 +145,6 @@ def with_magnitude(y: Interval, x: Wide, magnitude: Wide) -> Wide:
 
 
 def anchored(fixed: tuple[int, float], y: Interval, plain: Wide, t: Wide, coefficient: Wide) -> Wide:
-    return Wide.of(y, iv.add(iv.multiply(iv.point(fixed[0]), t.magnitude), coefficient.magnitude))
+    order, slack = fixed[0], iv.span(-fixed[1], fixed[1])
+    taylor = iv.add(iv.multiply(iv.point(order), t.magnitude), coefficient.magnitude)
+    return Wide.of(y, iv.meet(taylor, add(iv.add(plain.value, slack), plain, Wide(slack)).magnitude))
