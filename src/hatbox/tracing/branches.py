@@ -1,6 +1,7 @@
 """Branches on traced values: run the function once for each way through them, and join the results."""
 
 import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
@@ -11,14 +12,16 @@ from hatbox.tracing.facts import Facts, negated
 from hatbox.tracing.session import Blocked, OverLimit, Unsteady, current
 
 MAX_PATHS = 1024
+#: For all the paths after the first.
+MAX_REPLAY_SECONDS = 5.0
 T = TypeVar("T")
 
 
 class TooManyPaths(OverLimit):
     def __init__(self, limit: int) -> None:
         super().__init__(
-            f"the limit of {limit} ways through its branches (a `while` on the variable may never end; "
-            "in a loop, write np.where for `if`)"
+            f"the limit of {limit} ways through its branches, or of {MAX_REPLAY_SECONDS:g} seconds to follow them "
+            "(a `while` on the variable may never end; in a loop, write np.where for `if`)"
         )
 
 
@@ -69,7 +72,7 @@ class Path(Generic[T]):
         self._position += 1
         self._forks += fork.open
         if fork.condition is not condition:
-            raise Unsteady("a branch that changes from call to call (hidden state or randomness)")
+            raise Unsteady("a branch that changes from call to call")
         if self._forks > self._limit:
             raise TooManyPaths(self._limit)
         return fork
@@ -97,6 +100,7 @@ def explore(run: Callable[[], T], join: Callable[[Node, T, T], T], limit: int = 
     session = current()
     outer: Path[T] = getattr(session, "path", None) or Path([], session.facts, {}, limit)
     trail: list[_Fork[T]] = []
+    deadline = math.inf
     try:
         for _ in range(limit):
             session.path = Path(trail, outer.facts, dict(outer.decided), limit)
@@ -107,6 +111,8 @@ def explore(run: Callable[[], T], join: Callable[[Node, T, T], T], limit: int = 
             if not trail:
                 return result
             trail[-1] = _Fork(trail[-1].condition, taken=False, open=False, results=[result])
+            if (now := time.thread_time()) > (deadline := min(deadline, now + MAX_REPLAY_SECONDS)):
+                break
     finally:
         session.path = outer
     raise TooManyPaths(limit)

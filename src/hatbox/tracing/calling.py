@@ -4,7 +4,7 @@ import inspect
 import math
 import numbers
 import reprlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -45,7 +45,7 @@ class Caller:
     def form(self) -> Form:
         """The first form in which the function returns a number at some point of the domain."""
         failures: list[HatboxError] = []
-        for point in self.probes():
+        for point in self.probes(self.domain.sides):
             for form in self._forms():
                 try:
                     self._value(point, form)
@@ -57,12 +57,15 @@ class Caller:
         for failure, form in zip(failures, self._forms(), strict=False):
             if isinstance(failure.__cause__, FLOAT_ERRORS):
                 return form
-        raise failures[0]
+        # These are the signs of a wrong form, so another failure is more likely the real one.
+        raise min(failures, key=lambda failure: isinstance(failure.__cause__, TypeError | IndexError | AttributeError))
 
-    def probes(self, count: int = len(_FRACTIONS)) -> Any:
-        """Yield unremarkable points of the domain, with a value near 1 for each parameter."""
-        sides = [*self.domain.sides, *[(0.0, 2.0)] * len(self.parameters)]
-        for i in range(count):
+    def probes(self, sides: Sequence[tuple[float, float]]) -> Iterator[list[float]]:
+        """Yield unremarkable points of a box, with a value near 1 for each parameter."""
+        # Far out, an exact factorial or power would take for ever.
+        near = [_near_zero(*side) if self.domain.discrete else side for side in sides]
+        sides = [*near, *[(0.0, 2.0)] * len(self.parameters)]
+        for i in range(len(_FRACTIONS)):
             point = [_inside(*side, _FRACTIONS[(i + j) % len(_FRACTIONS)]) for j, side in enumerate(sides)]
             if self.domain.discrete:
                 point[: self.domain.dimension] = map(round, point[: self.domain.dimension])
@@ -71,6 +74,13 @@ class Caller:
     def value(self, point: Sequence[float]) -> float:
         """The function at one point. Whatever goes wrong is a `HatboxError`, with the user's exception as cause."""
         return self._value(point, self.form)
+
+    def value_on_floats(self, point: Sequence[float]) -> float:
+        """As `value`, with NumPy's floats for whole numbers too, or NaN. On Python's ints, ``~(k > 2)`` is never 0."""
+        try:
+            return self._value(point, Form(self.form.together, self.form.shape, floats=True))
+        except HatboxError:
+            return math.nan
 
     def values(self, points: Floats) -> Floats:
         """The function at many points, with NaN where float arithmetic raises."""
@@ -174,6 +184,11 @@ def _as_float(result: Any) -> float:
     if isinstance(number, str | bytes) or not hasattr(number, "__float__"):
         raise _NotANumber(reprlib.repr(result), "it must return a real number")
     return float(number)
+
+
+def _near_zero(low: float, high: float) -> tuple[float, float]:
+    nearest = min(max(0, low), high)
+    return max(low, nearest - 20), min(high, nearest + 20)
 
 
 def _inside(low: float, high: float, fraction: float) -> float:

@@ -3,6 +3,7 @@
 import collections
 import copy as copying
 import functools
+import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from types import SimpleNamespace
@@ -10,14 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hatbox.tracing.elementwise import is_selection
 from hatbox.tracing.proxy import Traced, holds_traced, lift
 from hatbox.tracing.session import current
 
 if TYPE_CHECKING:
     from hatbox.tracing.rebinding import Rebinder
 
-#: Modules whose objects, when a library call returns one, may be called on traced values later.
-CALLABLE_RESULTS = ("scipy.", "numpy.polynomial", "numpy.lib", "numba.")
 _CONSUMERS = min, max, sum, any, all, math.fsum, math.prod, np.fromiter
 _PLAIN = {float, int, bool, str, np.float64, np.int64}
 
@@ -69,12 +69,21 @@ class Tuple(_Lookup, tuple[Any, ...]):
 
 
 class Dict(dict[Any, Any]):
-    """A traced key is compared with the keys that are numbers."""
+    """A traced key is compared with each key in turn. What a cache stores under one is kept by its identity."""
 
     def _find(self, key: Any) -> Any:
         if not holds_traced(key):
             return key
-        return next((each for each in self if type(each) is not str and key == each), _Lookup)
+        parts = key if isinstance(key, tuple) else (key,)
+        nodes = [part.element for part in parts if isinstance(part, Traced)]
+        own = (*[part.element if isinstance(part, Traced) else part for part in parts],)
+        # A continuous variable equals a given number with probability zero.
+        if super().__contains__(own) or (any(node in current().facts.box for node in nodes) and not current().discrete):
+            return own
+        return next((each for each in self if _is_plain(each) and key == each), own)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        super().__setitem__(self._find(key), value)
 
     def __contains__(self, key: Any) -> bool:
         return super().__contains__(self._find(key))
@@ -84,6 +93,10 @@ class Dict(dict[Any, Any]):
 
     def get(self, key: Any, default: Any = None) -> Any:
         return super().get(self._find(key), default)
+
+
+def _is_plain(key: Any) -> bool:
+    return _PLAIN.issuperset(map(type, key if isinstance(key, tuple) else [key]))
 
 
 def copy(value: Any, rebinder: "Rebinder") -> Any:
@@ -110,11 +123,16 @@ def copy(value: Any, rebinder: "Rebinder") -> Any:
     if cls is functools.partial:
         keywords = {name: rebinder.adapt(item) for name, item in value.keywords.items()}
         return functools.partial(rebinder.adapt(value.func), *map(rebinder.adapt, value.args), **keywords)
-    return copying.copy(value) if cls in (set, collections.deque, bytearray) else NotImplemented
+    return copying.copy(value) if cls in (set, collections.deque, bytearray, itertools.count) else NotImplemented
 
 
 def _adapted(items: Sequence[Any], rebinder: "Rebinder") -> Sequence[Any]:
     return items if set(map(type, items)) <= _PLAIN else [rebinder.adapt(item) for item in items]
+
+
+def length(value: Any) -> Any:
+    """Python's `len`, which for data under a traced mask is a traced count."""
+    return np.sum(value.mask) if is_selection(value) and value.mask.size > 1 else len(value)
 
 
 def consumed(function: Any, args: Sequence[Any]) -> Sequence[Any]:

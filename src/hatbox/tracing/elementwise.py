@@ -16,6 +16,9 @@ from hatbox.tracing.session import Blocked, Unwritable, current
 from hatbox.tracing.standins import RULES, rule
 
 
+_SCALARS = {Traced, float, np.float64, np.int64}
+
+
 class Selection(TracedArray):
     """``values[mask]`` for a traced mask, whose length is unknown.
 
@@ -48,16 +51,16 @@ def is_selection(value: Any) -> bool:
 
 def elementwise(function: Callable[..., Any], *values: Any, kind: str = "f") -> Traced:
     """Apply a function of nodes to each entry of some arrays, traced or not, that broadcast together."""
-    if all([type(value) is Traced or type(value) is float for value in values]):
+    if _SCALARS.issuperset(map(type, values)):
         current().spend()
-        return scalar(function(*[constant(each) if type(each) is float else each.cells[()] for each in values]), kind)
+        return scalar(function(*[v.cells[()] if type(v) is Traced else constant(float(v)) for v in values]), kind)
     arrays = [operand(value) for value in values]
     if mask := _shared_mask(arrays):
         whole = [each.values if isinstance(each, Selection) else each for each in arrays]
         return Selection(elementwise(function, *whole, kind=kind), mask[0])
     shape = np.broadcast_shapes(*[array.shape for array in arrays])
     cells = layout.each(function, *aligned(arrays, shape))
-    return wrap(cells, shape, "c" if any(type(cell) is Complex for cell in cells.flat) else kind)
+    return wrap(cells, shape, "c" if any(isinstance(cell, Complex) for cell in cells.flat) else kind)
 
 
 def aligned(arrays: list[Any], shape: layout.Shape) -> list[layout.Cells]:
@@ -80,7 +83,7 @@ def _shared_mask(arrays: list[Any]) -> list[Traced]:
 def kind(value: Any) -> str:
     if isinstance(value, Traced):
         return value.kind
-    return "f" if type(value) is float else "i" if type(value) is int else kind_of(operand(value).dtype)
+    return "f" if isinstance(value, float) else "i" if type(value) is int else kind_of(operand(value).dtype)
 
 
 def truth(value: Any) -> Any:
@@ -186,8 +189,8 @@ def store(out: Any, result: Traced) -> Traced:
         return out
     if not current().writable:
         raise Unwritable
-    if out.dtype.kind in "fc":
-        out[...] = np.nan  # any other name for the array is now stale, and must not pass for the result
+    if type(out) is not np.ndarray and out.dtype.kind in "fc":  # a copy, as `containers.Data` always is
+        out[...] = np.nan  # any other name for it is now stale, and must not pass for the result
     return elementwise(lambda new, _: new, result, np.zeros(out.shape, bool), kind=result.kind)
 
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from hatbox.tracing import layout, tables
 from hatbox.tracing.elementwise import Selection, cast, is_selection, kind, truth, where
-from hatbox.tracing.proxy import Traced, TracedArray, holds_traced, lift, operand, wrap
+from hatbox.tracing.proxy import Traced, TracedArray, holds_traced, known, lift, operand, wrap
 from hatbox.tracing.session import Blocked, Unwritable, current
-from hatbox.tracing.shapes import as_array, broadcast_to
+from hatbox.tracing.shapes import as_array, broadcast_to, scattered
 from hatbox.tracing.standins import RULES, rule, stand_in
 
 
@@ -40,7 +40,7 @@ def get(array: Any, key: Any) -> Any:
     if (mask := _mask(parts, array.shape)) is not None:
         return Selection(cast(array, None), cast(mask, None))
     if holds_traced(parts):
-        numbers = array.numbers() if isinstance(array, Traced) else array
+        numbers = known(array)
         whole = all(not isinstance(part, slice) and part is not None and part is not ... for part in parts)
         if numbers is not None and whole and all(kind(part) == "i" for part in parts):
             return tables.look_up(numbers, parts)
@@ -89,10 +89,17 @@ def put(array: Any, key: Any, value: Any) -> None:
         _overwrite(array, where(mask, new, array))
     elif all(part is ... or (isinstance(part, slice) and part == slice(None)) for part in parts):
         _overwrite(array, value)
+    elif array.axis and array.ndim == 1 and not holds_traced(parts) and _is_many(array, parts):
+        _overwrite(array, scattered(array, np.arange(array.size)[parts], value))
     else:
         _set_cells(array, array.spelled_out())
         cells = value.spelled_out()
         array.cells[tuple(map(_settled, parts))] = cells.item() if cells.size == 1 else cells
+
+
+def _is_many(vector: Traced, parts: tuple[Any, ...]) -> bool:
+    chosen = np.broadcast_to(False, vector.shape)[parts]
+    return chosen.ndim == 1 and chosen.size >= layout.MIN_ROWS
 
 
 def _overwrite(array: TracedArray, value: Traced) -> None:

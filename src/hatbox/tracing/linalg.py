@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from hatbox.graph import operations as op
+from hatbox.tracing.containers import on_objects
 from hatbox.tracing.elementwise import apply, as_ufunc, elementwise
 from hatbox.tracing.facts import FALSE
-from hatbox.tracing.proxy import lift, operand
+from hatbox.tracing.proxy import known, lift, operand
 from hatbox.tracing.reductions import reduce
 from hatbox.tracing.session import Blocked
 from hatbox.tracing.standins import RULES, rule
@@ -96,10 +97,9 @@ def _eliminated(matrix: Any, right: Any) -> tuple[list[Any], list[Any]]:
 
 @rule(np.linalg.solve)
 def solve(a: Any, b: Any) -> Any:
-    a = operand(a)
-    if (numbers := a if isinstance(a, np.ndarray) else a.numbers()) is not None:
+    if (numbers := known(a)) is not None:
         return matmul(np.linalg.inv(numbers), b)
-    return np.stack(_eliminated(a, operand(b))[1])
+    return np.stack(_eliminated(lift(a), operand(b))[1])
 
 
 def _pivots(a: Any) -> Any:
@@ -131,7 +131,20 @@ def cholesky(a: Any, *, upper: bool = False) -> Any:
     return lift(lower).T if upper else lift(lower)
 
 
+@rule(np.cross, np.linalg.cross)
+def _cross(a: Any, b: Any) -> Any:
+    a, b = lift(a), lift(b)
+    if a.shape[-1] == b.shape[-1] == 2:
+        return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+    return a[..., [1, 2, 0]] * b[..., [2, 0, 1]] - a[..., [2, 0, 1]] * b[..., [1, 2, 0]]
+
+
 RULES |= {
+    np.kron: functools.partial(on_objects, np.kron),
+    np.trace: lambda a, *args, **options: reduce(np.add, np.diagonal(a, *args, **options), -1),
+    np.vander: lambda x, N=None, increasing=False: (
+        lift(x)[:, None] ** np.arange(N or len(x))[:: 1 if increasing else -1]
+    ),
     np.matmul: as_ufunc(matmul, 2),
     np.linalg.matmul: matmul,
     np.inner: lambda a, b: dot(a, np.transpose(operand(b))) if np.ndim(b) <= 2 else np.tensordot(a, b, (-1, -1)),

@@ -158,6 +158,14 @@ class _Outliner(ast.NodeTransformer):
 
     visit_ListComp = visit_GeneratorExp
 
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        """In a sum, a term that is filtered out is a zero."""
+        terms = node.args[0] if isinstance(node.func, ast.Name) and node.func.id == "sum" and node.args else None
+        if isinstance(terms, ast.GeneratorExp | ast.ListComp):
+            while filters := terms.generators[-1].ifs:
+                terms.elt = ast.IfExp(filters.pop(), terms.elt, ast.Constant(0))
+        return self.generic_visit(node)
+
     def _block(self, statements: list[ast.stmt], in_loop: bool) -> list[ast.stmt]:
         if in_loop and self._is_self_contained(statements, whole_body=True):
             return self._outlined(statements)

@@ -62,11 +62,20 @@ def _call(function: Any, *args: Any, **options: Any) -> Any:
 
 
 class Traced:
-    __slots__ = ("cells", "kind", "shape")
+    __slots__ = ("_shape", "cells", "kind")
     __pandas_priority__ = 10_000
 
     def __init__(self, cells: Cells, shape: Shape, kind: str) -> None:
-        self.cells, self.shape, self.kind = cells, shape, kind
+        self.cells, self._shape, self.kind = cells, shape, kind
+
+    @property
+    def shape(self) -> Shape:
+        return self._shape
+
+    @shape.setter
+    def shape(self, shape: Shape) -> None:
+        reshaped = self.reshape(shape)
+        self.cells, self._shape = reshaped.cells, reshaped.shape
 
     @property
     def element(self) -> Any:
@@ -133,6 +142,8 @@ class Traced:
         # NumPy applies a ufunc to an array of objects by calling their method of that name.
         if isinstance(ufunc := vars(np).get(name), np.ufunc):
             return lambda *others: _call(ufunc, self, *others)
+        if not name.startswith("_") and hasattr(np.ndarray if isinstance(self, TracedArray) else np.float64, name):
+            raise Blocked(f"the attribute {name!r} of a traced value")
         raise AttributeError(f"a traced value has no attribute {name!r}")
 
     def __bool__(self) -> bool:
@@ -175,6 +186,9 @@ class Traced:
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         return _call(function, *args, **options)
+
+    def __array_namespace__(self, api_version: str | None = None) -> Any:
+        return current().rebinder.adapt(np)
 
     def __copy__(self) -> "Traced":
         return type(self)(self.cells.copy(), self.shape, self.kind)
@@ -241,7 +255,7 @@ for _name in _METHODS.split():
 
 def scalar(element: Element, kind: str = "f") -> Traced:
     """Wrap a node, or a complex pair."""
-    return Traced(layout.single(element), (), "c" if type(element) is Complex else kind)
+    return Traced(layout.single(element), (), "c" if isinstance(element, Complex) else kind)
 
 
 def wrap(cells: Cells, shape: Shape, kind: str) -> Traced:
@@ -309,8 +323,14 @@ def node_of(value: Any) -> Node:
     return node
 
 
+def known(value: Any) -> NDArray[Any] | None:
+    """The numbers in anything array-like, unless some depend on the variable."""
+    array = operand(value)
+    return array.numbers() if isinstance(array, Traced) else array
+
+
 def plain(value: Any, role: str) -> NDArray[Any]:
     """The numbers of an argument that must not depend on the variable. `role` names it for the refusal."""
-    if isinstance(value := operand(value), Traced) and (value := value.numbers()) is None:
+    if (numbers := known(value)) is None:
         raise Blocked(f"{role} that depends on the variable")
-    return value
+    return numbers

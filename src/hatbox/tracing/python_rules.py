@@ -2,9 +2,12 @@
 
 import cmath
 import functools
+import logging
 import math
 import sys
+import warnings
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -14,7 +17,9 @@ from hatbox.graph.nodes import Node
 from hatbox.tracing import complexes, reals
 from hatbox.tracing.elementwise import angle, apply, cast, elementwise, round_to, truth, where
 from hatbox.tracing.proxy import Traced, TracedArray, holds_traced, lift, node_of, scalar
+from hatbox.tracing.rebinding import Globals
 from hatbox.tracing.session import current
+from hatbox.tracing.shapes import likeness
 from hatbox.tracing.standins import RULES, rule
 from hatbox.tracing.views import original
 
@@ -40,13 +45,10 @@ def _math(ufunc: np.ufunc, *args: Any) -> Traced:
 
 
 def _is_being_caught() -> bool:
-    frame = sys._getframe(2)
-    while frame := frame.f_back:  # type: ignore[assignment]
-        if frame.f_code.co_exceptiontable and type(frame.f_globals) is not dict:
-            return True
-        if frame.f_code.co_name == "explore":
-            break
-    return False
+    frame: FrameType | None = sys._getframe()
+    while frame and not (type(frame.f_globals) is Globals and frame.f_code.co_exceptiontable):
+        frame = frame.f_back
+    return frame is not None
 
 
 for _name in *_SHARED_NAMES.split(), *_UFUNC_NAMES:
@@ -104,13 +106,9 @@ def _sum(values: Any, start: Any = 0) -> Any:
     return start + np.sum(values, axis=0) if isinstance(values, TracedArray) else sum(values, start)
 
 
-@rule(isinstance)
-def _isinstance(value: Any, classes: Any) -> bool:
-    """Answer as for the value that the real function is given."""
-    if isinstance(value, Traced):
-        python_int = value.kind == "i" and current().discrete
-        value = np.zeros(1) if isinstance(value, TracedArray) else 0 if python_int else value.dtype.type(0)
-    return isinstance(value, original(classes))
+@rule(type)
+def _type(value: Any) -> Any:
+    return current().rebinder.adapt(type(likeness(value)))
 
 
 @rule(complex)
@@ -129,6 +127,8 @@ def _hypot(*sides: Any) -> Traced:
 
 
 RULES |= {
+    isinstance: lambda value, classes: isinstance(likeness(value), original(classes)),
+    **dict.fromkeys([logging.debug, logging.info, logging.warning, warnings.warn], lambda *_, **__: None),
     float: lambda x: scalar(node_of(x)),
     int: lambda x: cast(_number(x), int),
     bool: lambda x: truth(scalar(lift(x).element, lift(x).kind)) if isinstance(x, Traced) else bool(x),

@@ -2,9 +2,7 @@
 
 import random
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
-
-import numpy as np
+from typing import Any, NoReturn
 
 from hatbox.tracing.session import Unsteady
 from hatbox.tracing.standins import module_of, name_of
@@ -14,13 +12,26 @@ _CLOCKS = {"time", "time_ns", "perf_counter", "perf_counter_ns", "monotonic", "p
 _SEEDED = {"default_rng", "RandomState", "Random", "Generator", "PCG64", "MT19937", "Philox", "SFC64", "SeedSequence"}
 
 
-def check_object(value: Any) -> None:
-    """Refuse a generator that outlives a call. One that the function makes and seeds for itself never comes here."""
+class Forbidden:
+    """Stands for a source of changing values. It may lie about among the data, but must not be used."""
+
+    def __init__(self, description: str) -> None:
+        self._description = description
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise Unsteady(self._description)
+
+    __getattr__ = __call__ = __iter__ = __next__ = _refuse
+
+
+def describe(value: Any) -> str | None:
+    """Name a generator that outlives a call. One that the function makes and seeds for itself never comes here."""
     owner = getattr(value, "__self__", value)
-    if isinstance(owner, random.Random) or type(owner).__module__.startswith(np.__name__ + ".random"):
-        raise Unsteady("a random number generator")
+    if isinstance(owner, random.Random) or type(owner).__module__.startswith("numpy.random"):
+        return "a random number generator"
     if isinstance(owner, Iterator) and not hasattr(owner, "write"):
-        raise Unsteady(f"a {type(owner).__name__} iterator that keeps its place between calls")
+        return f"an iterator ({type(owner).__name__}) that keeps its place between calls"
+    return None
 
 
 def check_call(function: Any, args: Sequence[Any], options: Mapping[str, Any]) -> None:

@@ -11,18 +11,21 @@ import functools
 import inspect
 import numbers
 from collections.abc import Callable, Mapping, Sequence
-from types import CellType, FunctionType, MethodType, ModuleType
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from hatbox.tracing import containers, merging, randomness
-from hatbox.tracing.proxy import Traced, holds_traced, lift
+from hatbox.tracing.proxy import Traced, holds_traced
 from hatbox.tracing.session import Blocked, OverLimit, Unsteady, current
+from hatbox.tracing.shapes import as_array
 from hatbox.tracing.standins import RULES, find_rule, find_stand_in, is_library, module_of, name_of
 from hatbox.tracing.views import ClassView, LibraryView, ModuleView, ObjectView, View, original, traced_super
 
-_INERT = (numbers.Number, str, bytes, type(None), np.generic, np.dtype, range, slice, enum.Enum, BaseException, Traced)
+_INERT = (numbers.Number, str, bytes, type(None), np.generic, np.dtype, range, slice, BaseException, Traced)
+#: Modules whose objects may have methods that are called on traced values.
+_MODELS = "scipy.", "numpy.polynomial", "numpy.lib", "numba.", "statistics"
 _SOURCE_KEYS = "__name__", "__package__", "__spec__", "__file__"
 
 
@@ -45,9 +48,32 @@ def _import(*args: Any, **options: Any) -> Any:
 _BUILTINS = vars(builtins) | {
     "__import__": _import,
     "super": traced_super,
+    "len": containers.length,
     "print": lambda *_, **__: None,
     "__merged__": merging.merged,
 }
+
+
+def _fill_for_classes(code: CodeType, copy: dict[str, Any], source: dict[str, Any]) -> None:
+    """The body of a class statement reads globals in a way that bypasses `__missing__`."""
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType) and not inner.co_flags & inspect.CO_OPTIMIZED:
+            copy.update({name: copy[name] for name in inner.co_names if name in source})
+
+
+def _has_methods(cls: type) -> bool:
+    """Whether the user has added code to a class, such as a named tuple, that would otherwise be plain data."""
+    return not is_library(cls.__module__) and any(
+        isinstance(member, property | FunctionType) and (name == "__call__" or not name.startswith("_"))
+        for base in cls.__mro__
+        if not is_library(base.__module__)
+        for name, member in vars(base).items()
+    )
+
+
+def _iterates(function: Any, decisions: int) -> bool:
+    """Whether a call is to a solver that has begun to branch on the variable. Following it would be hopeless."""
+    return decisions > 0 and module_of(function).startswith(("scipy.optimize", "scipy.integrate._ivp"))
 
 
 class Rebinder:
@@ -89,11 +115,15 @@ class Rebinder:
 
     def call(self, function: Any, args: Sequence[Any], options: Mapping[str, Any]) -> Any:
         """Call a library function, given that some argument is traced."""
-        if replacement := find_rule(function):
+        if not (replacement := find_rule(function)) and isinstance(function, MethodType):
+            replacement = (found := find_rule(function.__func__)) and MethodType(found, function.__self__)
+        if not replacement:
+            return self._blaming(function, self._traced_through(function), args, options, expected=())
+        try:
             return replacement(*args, **options)
-        if isinstance(function, MethodType) and (replacement := find_rule(function.__func__)):
-            return replacement(function.__self__, *args, **options)
-        return self._blaming(function, self._traced_through(function), args, options, expected=())
+        except (TypeError, AttributeError) as error:
+            # The fault may be the rule's, and the function must not take it for its own and catch it.
+            raise Blocked(f"a call of {name_of(function)} ({error})") from error
 
     def call_library(self, function: Any, args: Sequence[Any], options: Mapping[str, Any]) -> Any:
         """Call a library function on any arguments."""
@@ -106,20 +136,26 @@ class Rebinder:
         args, options = [original(arg) for arg in args], {name: original(arg) for name, arg in options.items()}
         result = self._blaming(function, function, args, options, expected=(Exception,))
         if type(result) is np.ndarray or type(result) is containers.Data:
-            writable = current().writable and result.dtype.kind in "bifc" and result.size and result.ndim
-            return lift(result) if writable else result.view(containers.Data)
-        return self.adapt(result) if module_of(type(result)).startswith(containers.CALLABLE_RESULTS) else result
+            writable = current().writable and result.dtype.kind in "bifc" and result.size
+            return as_array(result) if writable else result.view(containers.Data)
+        calls = isinstance(result, FunctionType | MethodType | type) or type(result).__module__.startswith(_MODELS)
+        return self.adapt(result) if calls else result
 
     def _blaming(
         self, function: Any, run: Callable[..., Any], args: Any, options: Any, expected: tuple[type[Exception], ...]
     ) -> Any:
         """Name the library call that the user wrote, not what went wrong in its depths."""
+        decided = current().path.decided
+        before = len(decided)
         try:
-            return run(*args, **options)
-        except (OverLimit, Unsteady, *expected):
-            raise
+            result = run(*args, **options)
         except (Blocked, Exception) as error:
+            if isinstance(error, (OverLimit, Unsteady, *expected)) and not _iterates(function, len(decided) - before):
+                raise
             raise Blocked(f"a call of {name_of(function)}") from error
+        if _iterates(function, len(decided) - before):
+            raise Blocked(f"a call of {name_of(function)}")
+        return result
 
     def _traced_through(self, function: Any) -> Any:
         # NumPy's dispatchers, caches and Numba all keep the Python function that they wrap.
@@ -143,23 +179,27 @@ class Rebinder:
         if isinstance(value, MethodType):
             return self._adapt_method(value)
         if (copy := containers.copy(value, self)) is not NotImplemented:
-            return copy
+            return self.open(copy) if _has_methods(type(copy)) else copy
+        if isinstance(value, enum.Enum):
+            return self.open(value) if _has_methods(type(value)) else value
         if (found := find_stand_in(value)) is not NotImplemented:
             return found
-        randomness.check_object(value)
+        if source := randomness.describe(value):
+            return randomness.Forbidden(source)
         module = type(value).__module__
-        if not is_library(module):
+        if not (is_library(module) or module.startswith("_cython")):
             return value if hasattr(value, "__array__") else self.open(value)
         if inspect.isbuiltin(value) and module_of(value) == "builtins" and value not in RULES:
             return value
-        return LibraryView(value) if callable(value) or module.startswith("scipy.") else value
+        return LibraryView(value) if callable(value) or module.startswith(_MODELS) else value
 
     def _adapt_class(self, cls: type) -> Any:
-        if cls is np.ndarray or issubclass(cls, BaseException | enum.Enum | tuple):
+        record = issubclass(cls, enum.Enum | tuple) and not _has_methods(cls)
+        if record or cls is np.ndarray or issubclass(cls, BaseException):
             return cls
         if not is_library(cls.__module__):
             return self.open(cls)
-        viewed = cls in RULES or cls.__module__.startswith(("numpy", "scipy", "random", "datetime"))
+        viewed = cls in RULES or cls.__module__.startswith(("numpy", "scipy", "random", "datetime", "statistics"))
         return LibraryView(cls) if viewed else cls
 
     def _adapt_method(self, method: MethodType) -> Any:
@@ -192,5 +232,6 @@ class Rebinder:
                 self._copies[id(cell)][1].cell_contents = value if name == "__class__" else self.adapt(value)
         copy.__defaults__ = function.__defaults__ and tuple(map(self.adapt, function.__defaults__))
         copy.__kwdefaults__ = {name: self.adapt(value) for name, value in (function.__kwdefaults__ or {}).items()}
+        _fill_for_classes(code, copy.__globals__, source)
         vars(copy).update({name: self.adapt(value) for name, value in vars(function).items()})
         return copy

@@ -149,6 +149,13 @@ def _sort(a: Any, axis: int = -1, **_: Any) -> Traced:
     return stack(entries, axis)
 
 
+@rule(np.median)
+def _median(a: Any, axis: int | None = None) -> Any:
+    ordered = _sort(reshape(a, -1) if axis is None else np.moveaxis(lift(a), axis, -1))
+    count = ordered.shape[-1]
+    return mean(ordered[..., (count - 1) // 2 : count // 2 + 1], -1)
+
+
 for _ufunc in _REDUCTIONS:
     RULES[_ufunc.reduce] = lambda a, axis=0, *args, ufunc=_ufunc, **options: reduce(ufunc, a, axis, *args, **options)
     RULES[_ufunc.accumulate] = lambda a, axis=0, dtype=None, ufunc=_ufunc: _accumulate(ufunc, a, axis, dtype)

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from types import CodeType
 from typing import TYPE_CHECKING, Any
 
+from hatbox.intervals.piecewise import Piecewise
 from hatbox.tracing.facts import Box, Facts
 
 if TYPE_CHECKING:
@@ -60,6 +61,8 @@ class Session:
         self.writable = False
         #: If branches are merged where they end, the code that has been recompiled for that, by file.
         self.merging: dict[str, dict[Any, CodeType]] | None = None
+        #: Tables by content, so that each path meets the same nodes.
+        self.tables: dict[Any, Piecewise] = {}
         self._operations = 0
         self._deadline = time.thread_time() + MAX_SECONDS
 

@@ -6,12 +6,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index
 
 from hatbox.tracing import layout
-from hatbox.tracing.elementwise import aligned, apply, cast, elementwise, is_selection, kind
-from hatbox.tracing.proxy import Traced, TracedArray, lift, operand, widest, wrap
+from hatbox.tracing.containers import on_objects
+from hatbox.tracing.elementwise import aligned, apply, cast, elementwise, is_selection, kind, where
+from hatbox.tracing.proxy import KINDS, Traced, TracedArray, lift, operand, plain, widest, wrap
+from hatbox.tracing.session import current
 from hatbox.tracing.standins import RULES, rule
+
+
+# Vectors at least this long are joined without spelling them out.
+_LONG = 32
 
 
 def _ghost(shape: layout.Shape) -> Any:
@@ -29,7 +35,7 @@ def as_array(a: Any, dtype: Any = None, order: Any = None, **_: Any) -> Traced:
 
 @rule(np.array)
 def _array(object: Any, dtype: Any = None, *, copy: Any = True, ndmin: int = 0, **_: Any) -> Traced:
-    array = as_array(cast(object, dtype) if copy else object, dtype)
+    array = as_array(cast(object, dtype) if copy is True else object, dtype)
     return _with_axes(array, ndmin) if ndmin else array
 
 
@@ -90,8 +96,20 @@ def concatenate(arrays: Sequence[Any], axis: int | None = 0, dtype: Any = None) 
         raise ValueError(f"arrays of shapes {[part.shape for part in parts]} cannot be joined")
     shape = list(across)
     shape[along] = sum(part.shape[along] for part in parts)
-    result = TracedArray(np.concatenate(aligned(parts, across), along), tuple(shape), widest(*map(kind, parts)))
+    common = widest(*map(kind, parts))
+    if len(shape) > 1 or shape[0] < max(_LONG, 4 * len(parts) ** 2):
+        return as_array(TracedArray(np.concatenate(aligned(parts, across), along), tuple(shape), common), dtype)
+    result: Any = broadcast_to(KINDS[common].type(0), shape)
+    for part, stop in zip(parts, np.cumsum([part.size for part in parts]), strict=True):
+        result = scattered(result, np.arange(stop - part.size, stop), part) if part.size else result
     return as_array(result, dtype)
+
+
+def scattered(vector: Traced, places: Any, values: Any) -> Any:
+    """A copy of a vector with `values` at some places, which keeps both on the data axis."""
+    source = np.full(vector.size, -1)
+    source[places] = np.arange(len(places))
+    return where(source >= 0, values.reshape(()) if values.size == 1 else values[np.maximum(source, 0)], vector)
 
 
 @rule(np.stack)
@@ -135,26 +153,35 @@ def _linspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True, retst
     return (points, width * step) if retstep else points
 
 
-@rule(np.flip)
-def _flip(m: Any, axis: Any = None) -> Any:
-    axes = range(lift(m).ndim) if axis is None else normalize_axis_tuple(axis, lift(m).ndim)
-    return lift(m)[tuple(slice(None, None, -1 if i in axes else 1) for i in range(lift(m).ndim))]
+def likeness(value: Any) -> Any:
+    """A plain value with the type and shape that a traced one has when the real function runs."""
+    if type(value) in (list, tuple):
+        return type(value)(map(likeness, value))
+    if isinstance(value, TracedArray):
+        return np.broadcast_to(value.dtype.type(0), value.shape)
+    if isinstance(value, Traced):
+        return 0 if value.kind == "i" and current().discrete else value.dtype.type(0)
+    return value
 
 
 def _about_type(function: Callable[..., Any], *args: Any, **options: Any) -> Any:
-    """Answer a question about shape or type from a plain value that has the same."""
-
-    def likeness(value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return type(value)(map(likeness, value))
-        if not isinstance(value, Traced):
-            return value
-        zero = value.dtype.type(0)
-        return np.broadcast_to(zero, value.shape) if isinstance(value, TracedArray) else zero
-
     return function(*map(likeness, args), **options)
 
 
+def _rearranged_by(function: Callable[..., Any], a: Any, *args: Any, **options: Any) -> Any:
+    """Let NumPy move the entries' numbers about. Where it puts a zero, so do we."""
+    a = lift(a)
+    numbers = function(np.arange(1, a.size + 1).reshape(a.shape), *map(_plain, args), **options)
+    entries = reshape(a, -1)[np.maximum(numbers, 1).ravel() - 1].reshape(numbers.shape)
+    return entries if numbers.all() else where(numbers > 0, entries, 0)
+
+
+def _plain(value: Any) -> Any:
+    return plain(value, "a count or position") if isinstance(value, Traced) else value
+
+
+for _function in np.diag, np.diagonal, np.tril, np.triu, np.repeat, np.tile, np.roll, np.delete, np.flip:
+    RULES[_function] = partial(_rearranged_by, _function)
 for _function in np.squeeze, np.expand_dims:
     RULES[_function] = partial(_reshaped_by, _function)
 for _function in np.transpose, np.swapaxes, np.moveaxis, np.rollaxis:
@@ -165,6 +192,7 @@ for _type in np.float64, np.float32, np.longdouble, np.int64, np.int32, np.bool_
     RULES[_type] = partial(cast, dtype=_type)
 
 RULES |= {
+    np.pad: partial(on_objects, np.pad),
     np.broadcast: partial(_about_type, np.broadcast),
     np.atleast_1d: partial(_at_least, 1),
     np.atleast_2d: partial(_at_least, 2),

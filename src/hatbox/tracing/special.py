@@ -1,9 +1,10 @@
 """Rules for `scipy.special`."""
 
 import inspect
+import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import scipy.special
@@ -11,7 +12,7 @@ import scipy.special
 from hatbox.graph.special import FUNCTIONS, complex_loggamma
 from hatbox.tracing import complexes
 from hatbox.tracing.complexes import Complex
-from hatbox.tracing.elementwise import as_ufunc, elementwise, kind
+from hatbox.tracing.elementwise import as_ufunc, cast, elementwise, kind
 from hatbox.tracing.proxy import lift
 from hatbox.tracing.reductions import reduce
 from hatbox.tracing.session import Blocked, current
@@ -24,7 +25,19 @@ def _log_gamma(z: Complex) -> Complex:
     return Complex(*complex_loggamma(z.real, z.imag))
 
 
+class _Faddeeva(Complex):
+    """The real part is a Voigt profile. The imaginary part has no rule, and is refused only if it is used."""
+
+    def __init__(self, z: Complex) -> None:
+        profile = math.sqrt(math.pi) * FUNCTIONS["voigt_profile"](z.real, math.sqrt(0.5), z.imag)
+        object.__setattr__(self, "real", profile)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise Blocked("the imaginary part of scipy.special.wofz (take .real first)")
+
+
 _OF_COMPLEX: dict[str, Callable[[Complex], Complex]] = {
+    "wofz": _Faddeeva,
     "loggamma": _log_gamma,
     "gamma": lambda z: complexes.exp(_log_gamma(z)),
 }
@@ -32,10 +45,10 @@ _OF_COMPLEX: dict[str, Callable[[Complex], Complex]] = {
 
 def _rule_for(name: str, original: Any) -> Callable[..., Any]:
     def call(*args: Any, **options: Any) -> Any:
-        if any(kind(arg) == "c" for arg in args):
+        if name not in FUNCTIONS or any(kind(arg) == "c" for arg in args):
             if name not in _OF_COMPLEX:
                 raise Blocked(f"a call of scipy.special.{name} with a complex argument")
-            return elementwise(_OF_COMPLEX[name], *args)
+            return elementwise(_OF_COMPLEX[name], cast(args[0], complex))
         if options or not isinstance(original, np.ufunc):
             args, options = _bound(original, args, options)
         if getattr(original, "nout", 1) == 1:
@@ -53,11 +66,17 @@ def _bound(original: Any, args: Any, options: Any) -> tuple[Any, Any]:
     return [value for name, value in given.items() if name not in flags and value is not None], flags
 
 
-for _name in FUNCTIONS:
+for _name in FUNCTIONS | _OF_COMPLEX:
     if (_original := getattr(scipy.special, _name, None)) is not None:
         RULES[_original] = _rule_for(_name, _original)
 
 RULES[np.i0] = RULES[scipy.special.i0]
+
+
+@rule(scipy.special.sph_harm_y)
+def _spherical_harmonic(n: int, m: int, theta: Any, phi: Any) -> Any:
+    scale = math.sqrt((2 * n + 1) / (4 * math.pi) * (math.factorial(n - m) / math.factorial(n + m)))
+    return scale * scipy.special.lpmv(m, n, np.cos(theta)) * np.exp(1j * m * phi)
 
 
 @rule(scipy.special.logsumexp)

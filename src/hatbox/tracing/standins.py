@@ -76,7 +76,8 @@ def module_of(thing: Any) -> str:
     if isinstance(module, str):
         return module
     # SciPy's ufuncs do not say where they are from.
-    return "scipy.special" if type(thing).__name__ == "ufunc" and "scipy.special" in sys.modules else "builtins"
+    special = getattr(sys.modules.get("scipy.special"), getattr(thing, "__name__", ""), None)
+    return "scipy.special" if special is thing else "builtins"
 
 
 def is_library(module: str) -> bool:
@@ -88,7 +89,7 @@ def name_of(function: Any) -> str:
     """The name by which a user knows a library function, such as scipy.integrate.quad."""
     named = function if hasattr(function, "__name__") else type(function)
     public = [part for part in module_of(named).split(".") if not part.startswith("_") and part != "builtins"]
-    return ".".join([*public[:2], getattr(named, "__qualname__", named.__name__)])
+    return ".".join([*public[:2], getattr(named, "__qualname__", named.__name__).rpartition("<locals>.")[2]])
 
 
 def _load_rules(module: str) -> None:

@@ -9,12 +9,18 @@ from numpy.typing import NDArray
 from hatbox.graph import operations as op
 from hatbox.intervals.piecewise import Piecewise
 from hatbox.tracing.elementwise import Selection, elementwise, kind, where
-from hatbox.tracing.proxy import Traced, holds_traced, kind_of, lift, operand, plain
+from hatbox.tracing.proxy import Traced, holds_traced, kind_of, known, lift, operand, plain
 from hatbox.tracing.session import Blocked, current
 from hatbox.tracing.standins import rule
 
 
 def evaluate(table: Piecewise, x: Any, kind: str = "f") -> Any:
+    content = (
+        table.side,
+        table.smoothness,
+        *[each.tobytes() for each in (table.breaks, table.coefficients, table.origins)],
+    )
+    table = current().tables.setdefault(content, table)
     return elementwise(lambda node: op.piecewise(node, payload=table), x, kind=kind)
 
 
@@ -68,10 +74,10 @@ def entry(array: NDArray[Any], indices: Sequence[Any]) -> Any:
 
 @rule(np.searchsorted)
 def searchsorted(a: Any, v: Any, side: Literal["left", "right"] = "left") -> Any:
-    if holds_traced(a) and lift(a).numbers() is None:
+    if (edges := known(a)) is None:
         entries = lift(v)[..., None]
         return np.sum(lift(a) < entries if side == "left" else lift(a) <= entries, axis=-1)
-    edges = _ascending(plain(a, "a table"), "np.searchsorted")
+    edges = _ascending(edges, "np.searchsorted")
     return evaluate(Piecewise(edges, np.arange(len(edges) + 1), side=side), v, "i")
 
 
@@ -85,15 +91,15 @@ def _digitize(x: Any, bins: Any, right: bool = False) -> Any:
 
 @rule(np.interp)
 def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None) -> Any:
-    knots, values = plain(xp, "np.interp with a knot").astype(float), operand(fp)
-    if isinstance(values, Traced) and (numbers := values.numbers()) is None:
-        return sum(
-            value * interp(x, knots, unit, left, right, period) for value, unit in _unit_rows(values, left, right)
-        )
-    values = numbers if isinstance(values, Traced) else values
-    if kind(values) == "c":
-        return interp(x, knots, values.real, left, right, period) + 1j * interp(x, knots, values.imag, 0, 0, period)
     x = lift(x)
+    knots, values = known(xp), known(fp)
+    if knots is None or values is None or values.dtype.kind == "c":
+        if period is not None:
+            raise Blocked("np.interp with a period, on a table that is complex or depends on the variable")
+        xp, fp = lift(xp), lift(fp)
+        ramps = np.clip((x[..., None] - xp[:-1]) / (xp[1:] - xp[:-1]), 0.0, 1.0)
+        return outside(x, xp, fp[0] + np.sum(ramps * (fp[1:] - fp[:-1]), axis=-1), left, right)
+    knots = knots.astype(float)
     if period is not None:
         order = np.argsort(knots % abs(period))
         knots, values, x = (knots % abs(period))[order], values[order], x % abs(period)
@@ -102,13 +108,7 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period
     return outside(x, knots, evaluate(polyline(_ascending(knots, "np.interp"), values), x), left, right)
 
 
-def _unit_rows(values: Traced, left: Any, right: Any) -> Any:
-    if left or right:
-        raise Blocked("np.interp with `left` or `right` and values that depend on the variable")
-    return zip(values.tolist(), np.eye(values.size), strict=True)
-
-
-def outside(x: Any, knots: NDArray[Any], inside: Any, left: Any, right: Any) -> Any:
+def outside(x: Any, knots: Any, inside: Any, left: Any, right: Any) -> Any:
     """Replace the values beyond the first and last knots, unless the replacement is None."""
     if left is not None:
         inside = where(x < knots[0], left, inside)

@@ -13,17 +13,20 @@ import numpy as np
 from hatbox.errors import UnprovableError
 from hatbox.graph import operations as op
 from hatbox.graph.nodes import Node, constant
+from hatbox.graph.program import Program
 from hatbox.tracing import indexing, linalg, python_rules, reductions, shapes  # noqa: F401 (they register rules)
 from hatbox.tracing.branches import MAX_PATHS, TooManyPaths, explore
 from hatbox.tracing.calling import Caller
+from hatbox.tracing.facts import Box
 from hatbox.tracing.proxy import lift, node_of, scalar
 from hatbox.tracing.rebinding import Globals, Rebinder
 from hatbox.tracing.session import Blocked, OverLimit, Session, Unsteady, Unwritable
 from hatbox.tracing.standins import is_library
 from hatbox.tracing.tabulation import tabulate
+from hatbox.tracing.verification import unsteady
 
 _UNDEFINED = constant(math.nan)
-_FEW_PATHS = 32
+_FEW_PATHS = 16
 
 
 def trace(caller: Caller, variables: Sequence[Node]) -> Node:
@@ -55,6 +58,8 @@ def trace(caller: Caller, variables: Sequence[Node]) -> Node:
 
 
 def refusal(blocked: Blocked) -> UnprovableError:
+    if isinstance(blocked, Unsteady):
+        return unsteady(f"uses {blocked.obstacle}{_place(blocked.__traceback__)}")
     return UnprovableError(
         f"the density cannot be traced because of {blocked.obstacle}{_place(blocked.__traceback__)}, so no envelope "
         "can be proven. Write that part with NumPy's functions, or pass allow_estimate=True to sample under an "
@@ -68,14 +73,26 @@ class _Tracer:
         sides = [*caller.domain.sides, *[(-math.inf, math.inf)] * len(caller.parameters)]
         self._session = Session(dict(zip(variables, sides, strict=True)), caller.domain.discrete)
         self._session.writable, self._session.merging = writable, {} if merging else None
-        self._failure: Exception | None = None
+        self._failures: list[tuple[Exception, Box]] = []
 
     def trace(self, limit: int) -> Node:
         with self._session.active():
             root = explore(self._run, op.where, limit)
-        if root is _UNDEFINED and self._failure:
-            raise _unexpected(self._failure)
+        for failure, box in self._failures[:_FEW_PATHS]:
+            self._confirm(root, failure, box)
         return root
+
+    def _confirm(self, root: Node, failure: Exception, box: Box) -> None:
+        """A path within `box` raised. If a probe takes it, the real function must raise too, and that is reported."""
+        sides = [box[variable] for variable in self._variables[: self._caller.domain.dimension]]
+        if not self._session.discrete and any(low >= high for low, high in sides):
+            return
+        points = np.array(list(self._caller.probes(sides)), dtype=float)
+        values = Program([root], self._variables).values(*points.T)[0][0]
+        # A parameter's values are not known yet, so a failure at a made-up one means nothing.
+        taken = points[np.isnan(values)][: 0 if self._caller.parameters else None]
+        if np.isfinite(self._caller.values(taken)).any() or root is _UNDEFINED:
+            raise _unexpected(failure)
 
     def _run(self) -> Node:
         """Follow one path. If the function raises there, it is undefined there."""
@@ -87,14 +104,25 @@ class _Tracer:
         try:
             with np.errstate(all="ignore"):
                 result = session.rebinder.adapt(caller.function)(*args, **named)
-            node = _UNDEFINED if result is None else node_of(result)
+            node = _real_number(result)
         except Exception as error:
             if not _is_deliberate(error):
                 raise session.blocked or _unexpected(error) from error
-            self._failure, node = error, _UNDEFINED
+            self._failures.append((error, session.path.facts.box))
+            node = _UNDEFINED
         if session.blocked:
             raise session.blocked
         return node
+
+
+class _NotReal(ArithmeticError):
+    pass
+
+
+def _real_number(result: Any) -> Node:
+    if result is None or (traced := lift(result)).kind == "c" or traced.size != 1:
+        raise _NotReal("the result is not one real number")
+    return node_of(traced)
 
 
 def _is_deliberate(error: Exception) -> bool:

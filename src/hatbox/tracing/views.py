@@ -171,12 +171,15 @@ def _forwarded(name: str) -> Callable[..., Any]:
             if name.strip("_").removeprefix("r") in _OPERATORS.split():
                 return NotImplemented
             raise TypeError(f"{type(self._view_target).__name__!r} object does not support {name}")
+        if isinstance(self._view_target, type):  # an enumeration's own methods are in its metaclass
+            result = getattr(type(self._view_target), name)(self._view_target, *map(original, args))
+            return map(current().rebinder.adapt, result) if name == "__iter__" else current().rebinder.adapt(result)
         return self.__getattr__(name)(*args)
 
     return method
 
 
 for _name in *_SPECIAL_METHODS.split(), *[side + name for name in _OPERATORS.split() for side in ("", "r")]:
-    for _cls in ObjectView, LibraryView:
+    for _cls in ObjectView, LibraryView, ClassView:
         if f"__{_name}__" not in vars(_cls):
             setattr(_cls, f"__{_name}__", _forwarded(f"__{_name}__"))
