@@ -44,4 +44,4 @@ def _inward(end: Any, direction: int) -> Floats:
     with np.errstate(under="ignore", over="ignore"):
         rounded = end.astype(np.float32)
         outside = direction * (rounded - end) < 0
-        return np.where(outside, np.nextafter(rounded, np.float32(direction * np.inf)), rounded).astype(float)
+        return np.asarray(np.where(outside, np.nextafter(rounded, np.float32(direction * np.inf)), rounded), float)

@@ -1,0 +1,39 @@
+"""Draws on a GPU, beside CuPy's uniform numbers and its interp on an inverse-CDF grid. Run: python benchmarks/gpu.py"""
+
+import time
+
+import cupy
+import numpy as np
+
+import hatbox as hb
+
+N = 2**28
+DENSITIES = {
+    "normal": ("exp(-x^2/2)", (-np.inf, np.inf)),
+    "Beta(2, 5)": ("x*(1-x)^4", (0, 1)),
+    "Planck": ("x^3/expm1(x)", (0, np.inf)),
+}
+
+
+def report(name, job):
+    seconds = []
+    for _ in range(5):
+        began = time.perf_counter()
+        job()
+        cupy.cuda.Device().synchronize()
+        seconds.append(time.perf_counter() - began)
+    print(f"{name:34}{N / min(seconds) / 1e9:8.1f} billion draws a second")
+
+
+if __name__ == "__main__":
+    print(cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode())
+    rng, out = cupy.random.default_rng(1), cupy.empty(N)
+    report("CuPy random", lambda: rng.random(out=out))
+    for name, (formula, domain) in DENSITIES.items():
+        sampler = hb.Sampler(formula, domain)
+        on_cpu = sampler.sample(10**7, rng=1)
+        report(f"{name}, hatbox", lambda sampler=sampler: sampler.sample(out=out, rng=1))
+        print(f"{'':34}{np.count_nonzero(out[: len(on_cpu)].get() != on_cpu):8} of the first 1e7 differ from the CPU's")
+        levels = np.linspace(0, 1, 4096)
+        grid = cupy.asarray(levels), cupy.asarray(np.quantile(on_cpu, levels))
+        report(f"{name}, CuPy interp", lambda grid=grid: cupy.interp(rng.random(out=out), *grid))
