@@ -51,6 +51,9 @@ class Operation:
     vanishes: bool = False
     #: Whether it collapses the data axis.
     reduces: bool = False
+    #: `value` on single numbers, where Numba cannot compile that as it is. For a reduction it takes one row and the
+    #: result so far, whose default is the start.
+    scalar: Callable[..., Any] | None = None
 
     def __post_init__(self) -> None:
         OPERATIONS[self.name] = self

@@ -14,7 +14,7 @@ from hatbox.graph.nodes import CONSTANT, Node, Operand, Operation, as_node
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals import elementary, wide
 from hatbox.intervals.arithmetic import Interval
-from hatbox.intervals.piecewise import Piecewise
+from hatbox.intervals.piecewise import Piecewise, value_at
 from hatbox.intervals.shapes import Enclosure, Even, Monotone, Wave
 
 LOG_2 = math.log(2)
@@ -240,8 +240,8 @@ arctanh = _monotone(
 # Steps and choices
 
 floor = _step("floor", np.floor, np.floor)
-positive = _step("positive", lambda x: (x > 0).astype(float), iv.positive, wide=wide.positive)
-zero = _step("zero", lambda x: (x == 0).astype(float), iv.zero, wide=wide.zero)
+positive = _step("positive", lambda x: (x > 0) * 1.0, iv.positive, wide=wide.positive)
+zero = _step("zero", lambda x: (x == 0) * 1.0, iv.zero, wide=wide.zero)
 where = Operation(
     "where",
     lambda condition, a, b: np.where(condition > 0, a, b),
@@ -269,6 +269,7 @@ piecewise = Operation(
         piecewise(x, payload=y.payload.derivative) * dx
         + (0.0 if y.payload.smoothness else jump(piecewise(x, payload=y.payload.numbering)))
     ),
+    scalar=value_at,
 )
 
 # Reductions over the data axis
@@ -280,6 +281,7 @@ total = Operation(
     lambda y, x, dx: total(dx) if dx.rows > 1 else x.rows * dx,
     wide=wide.total,
     reduces=True,
+    scalar=lambda x, so_far=0.0: so_far + x,
 )
 logsumexp = Operation(
     "logsumexp",
@@ -287,6 +289,7 @@ logsumexp = Operation(
     elementary.logsumexp,
     lambda y, x, dx: average(exp(minimum(x - y, 0.0)), dx) if dx.rows > 1 else dx,
     reduces=True,
+    scalar=lambda x, so_far=-inf: np.logaddexp(so_far, x),
 )
 greatest = Operation(
     "greatest",
@@ -294,12 +297,13 @@ greatest = Operation(
     iv.greatest,
     lambda y, x, dx: average((leads := at_least(x, y)) / maximum(total(leads), 1.0), dx) if dx.rows > 1 else dx,
     reduces=True,
+    scalar=lambda x, so_far=-inf: np.maximum(so_far, x),
 )
 
 # Aids to tight enclosures. They arise in derivatives and rewriting, never in a traced function.
 
 #: The slope of a step function, given its value.
-jump = Operation("jump", np.zeros_like, iv.jump, lambda y, level, _: y)
+jump = Operation("jump", np.zeros_like, iv.jump, lambda y, level, _: y, scalar=lambda level: 0.0)
 #: ``weight * a + (1 - weight) * b``
 mix = Operation(
     "mix",
@@ -315,6 +319,7 @@ average = Operation(
     iv.average,
     lambda y, weights, x, dweights, dx: average(weights, dx) + total(dweights * (x - y)),
     reduces=True,
+    scalar=lambda weight, x, so_far=0.0: so_far + weight * x if weight else so_far,
 )
 #: Some number between zero and the argument, as in the mean value theorem.
 somewhere = Operation(

@@ -27,14 +27,18 @@ def _log_mills(x: Floats) -> Floats:
     return np.where(x < 0, left, sc.log_ndtr(x) + x * (x / 2) + _LOG_ROOT_2PI)
 
 
+def _laplace_fraction(size: Floats) -> Floats:
+    fraction = size
+    for k in range(24, 1, -1):
+        fraction = size + k / fraction
+    return 1 / fraction
+
+
 def _mills_slope(x: Floats) -> Floats:
     y: Floats = x + np.exp(-_log_mills(x))
-    if np.any(far := x < -6):
+    if np.any(x < -6):
         # That sum cancels on the left, where Laplace's continued fraction converges quickly.
-        fraction = size = -x[far]
-        for k in range(24, 1, -1):
-            fraction = size + k / fraction
-        y[far] = 1 / fraction
+        y = np.where(x < -6, _laplace_fraction(-x), y)
     return y
 
 
