@@ -15,7 +15,7 @@ from hatbox.engine.source import Counts, Source
 from hatbox.engine.tabled import TableSource
 from hatbox.envelope.alias import tabulate_weights
 from hatbox.envelope.envelope import Envelope, Omitted
-from hatbox.envelope.estimated import estimate_envelope
+from hatbox.envelope.estimated import BlackBox, estimate_envelope
 from hatbox.envelope.proven import prove
 from hatbox.envelope.table import tabulate
 from hatbox.errors import HatboxError, UnprovableError
@@ -44,12 +44,20 @@ class Plan:
     envelope: Envelope | None = None
     #: The density of one variable, for a method that has no envelope from `find_envelope`.
     graph: "Graph | None" = None
+    #: Whether the density is a vector of weights.
+    enumerated: bool = False
+
+    def probe(self, x: Floats) -> Floats:
+        """As `log_density`, but a black box may give NaN or inf where it would be refused."""
+        target = self.envelope and self.envelope.target
+        with np.errstate(all="ignore"):
+            return target.probe(x) if isinstance(target, BlackBox) else self.log_density(x)
 
     def envelope_on(self, low: float, high: float) -> Envelope:
         """A fresh envelope on part of the domain. It is proven if the density was traced."""
         graph = self.envelope.graph if isinstance(self.envelope, TracedEnvelope) else self.graph
         if graph is None:
-            return estimate_envelope(self.log_density, low, high, is_log=True, discrete=self.domain.discrete)
+            return estimate_envelope(self.probe, low, high, is_log=True, discrete=self.domain.discrete)
         return graph.prove(low, high, self.domain.discrete)
 
 
@@ -138,6 +146,7 @@ def plan_weights(weights: ArrayLike, domain: Any, log: bool) -> Plan:
         log_total,
         Omitted(0.0, True),
         partial(_log_weight, values, low, log_unit),
+        enumerated=True,
     )
 
 
