@@ -4,6 +4,7 @@ from hatbox.graph import operations as op
 from hatbox.graph.derivatives import slope_of
 from hatbox.graph.nodes import Node, as_node, transform
 from hatbox.graph.program import Ranges
+from hatbox.graph.special.gamma_ratios import cancel_gammas
 
 _EXPONENTIALS = (op.exp, op.raised, op.cosh, op.logistic)
 _FACTORED = (op.multiply, op.divide, op.power, op.negative, op.where, op.add, op.total)
@@ -41,7 +42,7 @@ def log_form(root: Node, ranges: Ranges, *, is_log: bool) -> Node:
         return log_abs(node.args[0]) if node.op in (op.log, op.log_size) else node
 
     root = transform(root, rewrite)
-    return root if is_log else log_abs(root)
+    return cancel_gammas(root if is_log else log_abs(root), ranges)
 
 
 def with_magnitudes(root: Node) -> Node:

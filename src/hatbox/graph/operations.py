@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy import inf
 
-from hatbox.graph.nodes import CONSTANT, Node, Operand, Operation, as_node
+from hatbox.graph.nodes import CONSTANT, Node, Operand, Operation, as_node, constant
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals import elementary, wide
 from hatbox.intervals.arithmetic import Interval
@@ -48,7 +48,7 @@ def _short_sum(a: Node, b: Node) -> Operand | None:
         if other.is_constant(0):
             return term
         if other.op is negative and other.args[0] is term:
-            return 0.0
+            return constant(np.zeros(term.rows))
     return None
 
 

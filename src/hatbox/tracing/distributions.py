@@ -17,7 +17,7 @@ from scipy.stats._distn_infrastructure import rv_continuous_frozen, rv_discrete_
 
 from hatbox.errors import HatboxError
 from hatbox.tracing import distributions_formulas, distributions_variables  # noqa: F401 (they register rules)
-from hatbox.tracing.distributions_guards import BEYOND, choose, within
+from hatbox.tracing.distributions_guards import BEYOND, choose, require, within
 from hatbox.tracing.proxy import holds_traced, lift
 from hatbox.tracing.session import Blocked, OverLimit, current
 from hatbox.tracing.standins import RULES, rule
@@ -103,9 +103,7 @@ def _evaluate(method: str, family: Any, /, *args: Any, **options: Any) -> Any:
         y = choose(opened._nonzero(z, *shapes), y, BEYOND[method][0])
     open_ends = family._support_mask == family._open_support_mask
     y = within(method, z, opened._get_support(*shapes), y, discrete, open_ends)
-    # A scale that varies is zero only at isolated points.
-    valid = np.logical_and(opened._argcheck(*shapes), scale >= 0 if holds_traced(scale) else scale > 0)
-    return choose(valid, y, family.badvalue)
+    return require(method, opened._argcheck(*shapes), require(method, scale > 0, y))
 
 
 @contextmanager

@@ -122,6 +122,18 @@ def _jf_skew_t(x: Any, a: Any, b: Any) -> Any:
     return front - (a + 0.5) * np.logaddexp(0.0, -twice) - (b + 0.5) * np.logaddexp(0.0, twice)
 
 
+@_log_density(stats.genextreme)
+def _genextreme(x: Any, c: Any) -> Any:
+    """This and the next are smooth through c = 0, and have one logarithm at the end of the support, not two."""
+    t = np.log(special.inv_boxcox(-x, c))
+    return (1 - c) * t - np.exp(t)
+
+
+@_log_density(stats.genpareto)
+def _genpareto(x: Any, c: Any) -> Any:
+    return -(1 + c) * np.log(special.inv_boxcox(x, c))
+
+
 @_log_density(stats.pearson3)
 def _pearson3(x: Any, skew: Any) -> Any:
     normal = -(x**2) / 2 - _LOG_ROOT_2PI

@@ -8,7 +8,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.stats import _continuous_distns
 
-from hatbox.tracing.elementwise import truth
+from hatbox.graph import operations as op
+from hatbox.graph.nodes import Node
+from hatbox.tracing.elementwise import elementwise, truth
 from hatbox.tracing.facts import Facts
 from hatbox.tracing.proxy import Traced, lift
 from hatbox.tracing.session import Session, current
@@ -58,6 +60,25 @@ def _branch(condition: Any, if_true: Callable[[], Any], if_false: Callable[[], A
 
 def choose(condition: Any, a: Any, b: Any) -> Any:
     return _branch(condition, lambda: a, lambda: b)
+
+
+def require(method: str, valid: Any, y: Any) -> Any:
+    """`y`, but NaN where the parameters are not valid."""
+    if _settled(valid) is None and not current().discrete:
+        valid = elementwise(_closure, truth(valid), kind="b")
+    if _settled(valid) is not None:
+        return choose(valid, y, math.nan)
+    # Unlike a choice between y and NaN, this keeps the upper bound on cells where validity is in doubt.
+    penalty = np.log(2.0 * lift(truth(valid)) - 1)
+    return y + penalty if method.startswith("log") else y * np.exp(penalty)
+
+
+def _closure(valid: Node) -> Node:
+    """Turn each ``>`` into ``>=``: a parameter that varies meets the edge of its range only at isolated points."""
+    if valid.op is op.positive:
+        return op.at_least(valid.args[0], 0.0)
+    is_and = valid.op is op.multiply or (valid.op is op.where and valid.args[2].is_constant(0))
+    return valid.with_args(*map(_closure, valid.args)) if is_and else valid
 
 
 def within(method: str, x: Traced, support: Sequence[Any], y: Any, discrete: bool, open_ends: bool = False) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 from scipy.stats._distribution_infrastructure import DiscreteDistribution, UnivariateDistribution
 
-from hatbox.tracing.distributions_guards import choose, within
+from hatbox.tracing.distributions_guards import choose, require, within
 from hatbox.tracing.proxy import holds_traced, lift
 from hatbox.tracing.session import Blocked, current
 from hatbox.tracing.standins import RULES, rule
@@ -31,7 +31,7 @@ def _evaluate(name: str, variable: Any, x: Any, /, *, method: Any = None) -> Any
         y = getattr(opened, f"_{name}_dispatch")(x, **parameters)
     if is_discrete(variable) and name.endswith(("pdf", "pmf")):
         y = choose(x == np.floor(x), y, -np.inf if name.startswith("log") else 0.0)
-    return choose(valid, within(_METHODS[name], x, support, y, is_discrete(variable)), np.nan)
+    return require(name, valid, within(_METHODS[name], x, support, y, is_discrete(variable)))
 
 
 def _parameters(variable: Any, opened: Any) -> tuple[dict[str, Any], Any, Any]:
@@ -42,10 +42,8 @@ def _parameters(variable: Any, opened: Any) -> tuple[dict[str, Any], Any, Any]:
     valid: Any = True
     for name, parameter in declared.items():
         (low, high), closed = _ends(parameter.domain, given), parameter.domain.inclusive
-        # A parameter that varies meets an end only at isolated points.
-        varies = holds_traced([given[name], low, high])
-        valid = valid & (given[name] >= low if closed[0] or varies else given[name] > low)
-        valid = valid & (given[name] <= high if closed[1] or varies else given[name] < high)
+        valid = valid & (given[name] >= low if closed[0] else given[name] > low)
+        valid = valid & (given[name] <= high if closed[1] else given[name] < high)
     return opened._process_parameters(**given), _ends(variable._variable.domain, given), valid
 
 

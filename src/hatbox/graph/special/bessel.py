@@ -84,10 +84,7 @@ def _enclose_j(v: float, x: Interval) -> Interval:
 
 
 def _wide_j(v: float, y: Interval, x: Wide) -> Wide:
-    size = iv.absolute(x.value)
-    # The amplitude falls as x**-0.5, also beyond the largest float.
-    far = iv.add(iv.multiply(iv.point(-0.5), x.magnitude), iv.span(-inf, 0.0))
-    return Wide.of(y, np.where(size[1] <= v, _log_rise(v, x), np.where(size[0] > 2 * v + 1, far, iv.ENTIRE)))
+    return Wide.of(y, np.where(iv.absolute(x.value)[1] <= v, _log_rise(v, x), iv.ENTIRE))
 
 
 def _enclose_y(v: float, x: Interval) -> Interval:
@@ -108,12 +105,19 @@ def _cylinder_derivative(y: Node, x: Node, dx: Node) -> Node:
     return ((y.op(x, payload=v - 1) - above) / 2 if v >= 1 else v * y / x - above) * dx
 
 
+def _log_j(y: Node, log_abs: Callable[[Node], Node], x: Node) -> Node:
+    """``x * J**2 < 2 v + 2`` keeps the decay in sight beyond the largest float."""
+    plain = op.log_size(y)
+    return op.either(plain, op.minimum(plain, 0.5 * (math.log(2 * y.payload + 2) - log_abs(x))))
+
+
 #: Bessel functions of a fixed, non-negative order.
 bessel_j = Operation(
     "bessel_j",
     sc.jv,
     _enclose_j,
     _cylinder_derivative,
+    log_form=_log_j,
     wide=_wide_j,
     margin=lambda y, x: 1.0 if y.payload.is_integer() else x,
 )

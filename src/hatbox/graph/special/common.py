@@ -133,7 +133,7 @@ def symmetric(size: Floats) -> Interval:
 
 def between_ends(ends: Floats, error: Floats, x: Interval, curvature: Floats) -> Interval:
     """Enclose a function from its values at both ends and a bound on its second derivative."""
-    bulge = np.where(iv.is_point(x), 0.0, curvature * (x[1] - x[0]) ** 2 * 0.126)
+    bulge = np.where(iv.is_point(x) | (curvature == 0), 0.0, curvature * (x[1] - x[0]) ** 2 * 0.126)
     low, high = around(ends, error + bulge)
     return np.array([low.min(axis=0), high.max(axis=0)])
 

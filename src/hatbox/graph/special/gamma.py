@@ -13,7 +13,7 @@ from hatbox.graph.special.common import (
     HUGE,
     TINY,
     Hump,
-    at_ends,
+    between_ends,
     choose,
     define,
     in_two_parts,
@@ -23,7 +23,7 @@ from hatbox.graph.special.common import (
     whole,
 )
 from hatbox.intervals import arithmetic as iv
-from hatbox.intervals import elementary
+from hatbox.intervals import elementary, wide
 from hatbox.intervals.arithmetic import Interval
 from hatbox.intervals.rounding import Accuracy
 from hatbox.intervals.shapes import Enclosure, Monotone
@@ -112,38 +112,66 @@ polygamma = Operation(
 )
 
 
-def _gap(order: int, x: Floats, step: Floats) -> Floats:
-    slope = partial(_on_right, order + 1)
-    simpson = step * (slope(x) + 4 * slope(x + step / 2) + slope(x + step)) / 6
-    return np.where(np.abs(step) < x / 1000, simpson, _polygamma(order, x + step) - _polygamma(order, x))
+def _gap(order: int, x: Floats, step: Floats) -> tuple[Floats, Floats]:
+    """The difference and its error. Over a short step it is the integral of the slope, by Simpson's rule."""
+    x, step = np.broadcast_arrays(x, step)
+    y, error, short = np.zeros(x.shape), np.zeros(x.shape), np.abs(step) < x / 1000
+    floor = 1.0 if order < 1 else 0.0  # the first two have a zero, near which their error is absolute
+    if np.any(chosen := short & (step != 0)):
+        start, length = x[chosen], step[chosen]
+        slopes = _on_right(order + 1, start + np.multiply.outer([0.0, 0.5, 1.0], length))
+        y[chosen] = mean = length * (slopes[0] / 6 + slopes[1] / 1.5 + slopes[2] / 6)
+        error[chosen] = 1e-15 * (order + 5) ** 4 * (np.abs(mean) + np.abs(length) * (1.0 if order < 0 else 1e-307))
+    if np.any(chosen := ~short & (step != 0)):
+        before, after = _polygamma(order, np.array([x[chosen], x[chosen] + step[chosen]]))
+        overflowed = np.isinf(after - before) & (np.minimum(np.abs(before), np.abs(after)) > 1e290)
+        y[chosen] = np.where(overflowed, nan, after - before)
+        error[chosen] = (2e-14 if floor else 4e-13) * (np.maximum(np.abs(before), np.abs(after)) + floor)
+    return y, error
+
+
+def _scalar_gap(order: int, x: Floats, step: Floats) -> Floats:
+    if np.abs(step) < x / 1000:
+        ends = _on_right(order + 1, x) + _on_right(order + 1, x + step)
+        return step * (ends / 6 + _on_right(order + 1, x + step / 2) / 1.5)
+    return _polygamma(order, x + step) - _polygamma(order, x)
 
 
 def _enclose_gap(order: int, x: Interval, step: Interval) -> Interval:
-    slope = _enclosure_on_right(order + 1)
+    """Where both arguments are positive, the gap is monotone in x."""
+    lowest = np.where(np.isfinite(step[0]), step[0], 0.0)
+    y = between_ends(*_gap(order, np.maximum(x, np.maximum(-lowest, 0.0)), lowest), x, np.zeros(()))
+    if not np.all(step == lowest):
+        slope = _enclose_polygamma(order + 1, iv.add(x, step))
+        y = iv.add(y, iv.multiply(slope, iv.subtract(step, np.array([lowest, lowest]))))
+    if not np.all(monotone := (x[0] >= 0) & (x[0] >= -step[0]) & np.isfinite(step[0])):
+        y = np.where(monotone, y, iv.subtract(_enclose_polygamma(order, iv.add(x, step)), _enclose_polygamma(order, x)))
+    return y
 
-    def difference(x: Interval) -> Interval:
-        return iv.subtract(_enclose_polygamma(order, iv.add(x, step)), _enclose_polygamma(order, x))
 
-    def at_point(x: Interval) -> Interval:
-        # The slope is convex or concave, so its mean lies between the midpoint rule and the trapezoidal rule.
-        half = iv.point(0.5)
-        midpoint = slope(iv.add(x, iv.multiply(half, step)))
-        trapezoid = iv.multiply(half, iv.add(slope(x), slope(iv.add(x, step))))
-        integral = iv.multiply(step, iv.hull(midpoint, trapezoid))
-        return np.where(x[0] < inf, iv.meet(integral, difference(x)), integral)
-
-    monotone = (x[0] >= 0) & (x[0] + step[0] >= 0)
-    return at_ends(at_point, x) if monotone.all() else np.where(monotone, at_ends(at_point, x), difference(x))
+def _wide_gap(order: int, y: Interval, x: Wide, step: Wide) -> Wide:
+    """Far out it is the step times the slope. At a tiny x, the pole prevails."""
+    slope = _wide_polygamma(order + 1, _enclose_polygamma(order + 1, x.value), x)
+    far = (x.value[0] > HUGE) & (step.magnitude[1] < 60)
+    magnitude = np.where(far, iv.add(iv.add(step.magnitude, slope.magnitude), iv.span(-1e-20, 1e-20)), iv.ENTIRE)
+    if np.any(near := x.value[0] < TINY):
+        pole = _wide_polygamma(order, _enclose_polygamma(order, x.value), x)
+        other = Wide(_enclose_polygamma(order, iv.add(x.value, step.value)))
+        difference = wide.add(iv.subtract(other.value, pole.value), other, wide.same_size(iv.negate(pole.value), pole))
+        y, magnitude = iv.meet(y, difference.value), np.where(near, difference.magnitude, magnitude)
+    return Wide.of(y, magnitude)
 
 
 #: ``polygamma(x + step) - polygamma(x)``, without the cancellation that a large x brings.
 polygamma_gap = Operation(
     "polygamma_gap",
-    _gap,
+    lambda order, x, step: _gap(order, x, step)[0],
     _enclose_gap,
     lambda y, x, step, dx, dstep: (
         polygamma_gap(x, step, payload=y.payload + 1) * dx + polygamma(x + step, payload=y.payload + 1) * dstep
     ),
+    wide=_wide_gap,
+    scalar=_scalar_gap,
     shortcut=lambda order, x, step: 0.0 if step.is_constant(0) else None,
 )
 
@@ -177,19 +205,27 @@ def _log_binom(n: Node, k: Node) -> Node:
     return gammaln(n + 1) - gammaln(k + 1) - gammaln(rest + 1)
 
 
-def split_offset(x: Node) -> tuple[Node, Node]:
-    """Write x as a varying part plus a constant."""
-    offset = as_node(0.0)
-    while x.op is op.add and CONSTANT in (x.args[0].op, x.args[1].op):
-        number, x = x.args if x.args[0].op is CONSTANT else x.args[::-1]
-        offset += number
-    return x, offset
+def affine(x: Node) -> tuple[Node, float, Node]:
+    """Write x as ``base * scale + offset``, with a constant offset that may be data."""
+    scale, offset = 1.0, as_node(0.0)
+    while True:
+        number, rest = sorted(x.args, key=lambda arg: arg.op is not CONSTANT) if len(x.args) == 2 else (x, x)
+        if x.op is op.negative:
+            x, scale = x.args[0], -scale
+        elif x.op is op.add and number.op is CONSTANT:
+            x, offset = rest, offset + scale * number
+        elif x.op is op.multiply and number.op is CONSTANT and number.rows == 1:
+            x, scale = rest, scale * number.payload
+        elif x.op is op.divide and number.op is CONSTANT and number.rows == 1 and number.payload and rest is x.args[0]:
+            x, scale = rest, scale / number.payload
+        else:
+            return x, scale, offset
 
 
 def _difference(a: Node, b: Node) -> Node:
     """``a - b``, seen to be constant where it is, as in the ``comb(k + r - 1, k)`` of a negative binomial law."""
-    (base, offset), (other, other_offset) = split_offset(a), split_offset(b)
-    return offset - other_offset if base is other else a - b
+    (*first, offset), (*second, other_offset) = affine(a), affine(b)
+    return offset - other_offset if first == second else a - b
 
 
 def _binom(n: Node, k: Node) -> Node:
@@ -255,7 +291,7 @@ define("beta", lambda a, b: gammasgn(a) * gammasgn(b) * gammasgn(a + b) * op.exp
 define("poch", lambda x, m: gammasgn(x + m) * gammasgn(x) * op.exp(log_poch(x, m)))
 define("binom", _binom)
 define("comb", _comb)
-define("perm", lambda n, k, exact=False: _if_choosable(n, k, log_poch(n + 1, -k) * -1))
+define("perm", lambda n, k, exact=False: _if_choosable(n, k, -log_poch(n + 1, -k)))
 define("factorial", _factorial)
 define("factorial2", _factorial2)
 define("zeta", _zeta)

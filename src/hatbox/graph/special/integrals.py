@@ -40,7 +40,12 @@ def _enclose_trigonometric(function: Function, limit: float, rising: Enclosure, 
 
 
 _enclose_si = odd(
-    partial(_enclose_trigonometric, _sine_integral, math.pi / 2, Monotone(_sine_integral, {0: 0, math.pi: 1.8519370519824663}, _ACCURACY))
+    partial(
+        _enclose_trigonometric,
+        _sine_integral,
+        math.pi / 2,
+        Monotone(_sine_integral, {0: 0, math.pi: 1.8519370519824663}, _ACCURACY),
+    )
 )
 _enclose_ci = partial(
     _enclose_trigonometric, _cosine_integral, 0.0, lambda x: pad(_cosine_integral(x), Accuracy(1e-14, 1e-14))

@@ -63,7 +63,7 @@ def _lambertw(branch: int, x: Floats) -> Floats:
     # SciPy's iteration stalls next to the branch point, where this series in the distance from it takes over.
     p = np.sqrt(2 * math.e * np.maximum(x - _BRANCH_POINT - 1.2428753672788363e-17, 0.0)) * (-1 if branch else 1)
     series = np.polyval([-221 / 8505, 769 / 17280, -43 / 540, 11 / 72, -1 / 3, 1, -1], p)
-    y = np.where(np.abs(p) < 0.01, series, sc.lambertw(x, branch, 1e-15).real)
+    y = np.where(np.abs(p) < 0.01, series, sc.lambertw(x, branch).real)
     if branch:
         far = np.log(-x)
         for _ in range(8):
@@ -130,7 +130,9 @@ def _boxcox(logarithm: Node, power: Node) -> Node:
 
 
 def _log_inverse_boxcox(y: Node, power: Node) -> Node:
-    return choose(op.zero(power), y, op.log1p(power * y) / power)
+    if power.op is CONSTANT:
+        return choose(op.zero(power), y, op.log1p(power * y) / power)
+    return y * op.exp(-log_exprel(op.log1p(power * y)))
 
 
 def _powm1(x: Node, y: Node) -> Node:
