@@ -18,7 +18,7 @@ def timed(job):
 def main(n):
     sampler, cores = hb.Sampler(lambda x: x**3 / np.expm1(x), (0, np.inf)), os.cpu_count()
     sampler.sample(1000)
-    mean, alone = timed(lambda: sum(batch.sum() for batch in sampler.batches(n, rng=1, size=2**22)) / n)
+    mean, alone = timed(lambda: sum(batch.sum() for batch in sampler.batches(n, rng=1, size=2**24)) / n)
     print(f"one process, {cores} threads: mean {mean:.7f} in {alone:.1f} s")
 
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": "1 GB"}

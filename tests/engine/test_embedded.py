@@ -41,6 +41,12 @@ def test_an_error_in_the_density_reaches_the_caller():
         repeat(draw, np.random.default_rng(4), np.empty(100))
 
 
+def test_a_table_is_never_frozen_into_the_disk_cache():
+    draw = JAGGED.sampler().to_numba()
+    with pytest.warns(numba.NumbaWarning, match="Cannot cache"):
+        numba.njit(cache=True)(lambda rng: draw(rng))(np.random.default_rng(5))
+
+
 def test_a_source_without_a_table_is_refused():
     with pytest.raises(HatboxError, match="one variable"):
         Drawing(Triples()).to_numba()

@@ -27,6 +27,10 @@ def drawer(source: Source) -> Callable[[np.random.Generator], Any]:
     def scalar(builder: Any) -> Any:
         return on_stack(builder, 1, FLOAT if source.dtype.kind == "f" else WORD)
 
+    # Numba's disk cache would keep a user's function, and so this table, after the density had changed. It refuses to
+    # keep one that reads a strided array, which it holds by address.
+    attempts = np.full(4, MAX_ATTEMPTS)[::2]
+
     def rejects(band: int, t: float, height: float) -> bool:
         return bool(source.settle(np.array([(0, 0, band, t, height)], WAITING)))
 
@@ -39,7 +43,7 @@ def drawer(source: Source) -> Callable[[np.random.Generator], Any]:
     @numba.njit(error_model="numpy")  # type: ignore[untyped-decorator]
     def finish(bits: Any, word: Any) -> Any:
         out = scalar()
-        for _ in range(MAX_ATTEMPTS):
+        for _ in range(attempts[0]):
             key: Any = np.int64(next_uint64(bits))
             verdict, band, t, height = propose(word, key, 0, 0, bases, pieces, guide, guide_shift, cells, out, 0)
             if verdict == ACCEPTED or (verdict == UNDECIDED and accepts(band, t, height)):
