@@ -15,13 +15,14 @@ import numpy as np
 
 from hatbox.graph import operations as op
 from hatbox.graph.derivatives import differentiate
-from hatbox.graph.nodes import CONSTANT, Node, Operation, substitute, transform, walk
+from hatbox.graph.nodes import CONSTANT, Node, Operation, constant, substitute, transform, walk
 from hatbox.graph.program import Ranges
 from hatbox.intervals import arithmetic as iv
 
 _HIGHEST_ORDER = 8
 # Derivatives of high order can grow exponentially.
 _LARGEST_DERIVATIVE = 2000
+_DEEPEST_FRACTION = 8
 _ORIGIN_ULPS = 2
 
 # Functions that are singular at a non-zero argument, written so that the cancellation shows.
@@ -58,11 +59,35 @@ def anchor(root: Node, x: Node, origin: float) -> Node:
 
 
 def _expose(node: Node, near: Ranges) -> Node:
+    if node.op is op.add and not np.isfinite(near[node]).all():
+        # Poles that cancel, as in coth(x) - 1/x, become a zero of the numerator over a common denominator.
+        numerator, denominator = _fraction(node)
+        if iv.holds_zero(near[numerator]).all() and iv.holds_zero(near[denominator]).all():
+            return op.either(numerator / denominator, node)
     if node.op not in _EXPOSED:
         return node
     margin = node.op.margin(node, *node.args) if node.op.margin else op.cos(*node.args)
     assert isinstance(margin, Node)
     return _EXPOSED[node.op](*node.args) if iv.holds_zero(near[margin]).any() else node
+
+
+def _fraction(node: Node, depth: int = 0) -> tuple[Node, Node]:
+    """A numerator and a denominator."""
+    if depth > _DEEPEST_FRACTION or node.op not in (op.add, op.multiply, op.divide, op.negative, op.power, op.either):
+        return node, constant(1.0)
+    a, b = _fraction(node.args[0], depth + 1)
+    if node.op is op.either:
+        return a, b
+    if node.op is op.negative:
+        return -a, b
+    if node.op is op.power:
+        if not node.payload.is_integer():
+            return node, constant(1.0)
+        return (a**node.payload, b**node.payload) if node.payload > 0 else (b**-node.payload, a**-node.payload)
+    c, d = _fraction(node.args[1], depth + 1)
+    if node.op is op.add:
+        return (a + c, b) if b is d else (a * d + c * b, b * d)
+    return (a * c, b * d) if node.op is op.multiply else (a * d, b * c)
 
 
 def _offset_from(x: Node, total: Node, origin: float) -> Node | None:

@@ -7,6 +7,7 @@ import numpy as np
 from hatbox.arrays import Floats
 from hatbox.bounds.lines import Survey
 from hatbox.bounds.slopes import log_slope
+from hatbox.graph import operations as op
 from hatbox.graph.derivatives import differentiate
 from hatbox.graph.logarithms import with_magnitudes
 from hatbox.graph.nodes import Node
@@ -79,7 +80,8 @@ class Chart:
 
     @cached_property
     def _log_slope(self) -> Program:
-        return Program([self.root, log_slope(self.root, self.variable)], [self.variable])
+        t, slope = self.variable, self._program(1, False).roots[1]
+        return Program([self.root, op.either(log_slope(self.root, t), t * slope)], [t])
 
     @cached_property
     def _wide_log_slope(self) -> Program:

@@ -44,47 +44,45 @@ def remainders(chart: Chart, ends: Sequence[End], log_negligible: float) -> list
     found: dict[End, Remainder] = {}
     for wide in False, True:
         if pending := [end for end in ends if end not in found or found[end].log_mass > log_negligible]:
-            found |= _by_slope(chart, pending, wide)
-    return [found.get(end) or _by_probes(chart, end) for end in ends]
+            found |= _weigh(chart, pending, wide)
+    return [found[end] for end in ends]
 
 
-def _by_slope(chart: Chart, ends: Sequence[End], wide: bool) -> dict[End, Remainder]:
-    direction, start, outward = np.array(ends).T
-    far = outward * np.inf
-    s = iv.span(np.append(start, np.minimum(start, far)), np.append(start, np.maximum(start, far)))
-    values, slopes = (y.T.tolist() for y in chart.enclose_logarithmic(np.append(direction, direction), s, 1, wide))
+def _weigh(chart: Chart, ends: Sequence[End], wide: bool) -> dict[End, Remainder]:
+    """Evaluate each end as one unbounded cell, and at its start. Wide intervals can probe further out as well."""
+    direction, start, outward = np.array(ends).T[..., None]
+    distances = (_PROBES if wide else _PROBES[:1]) * np.maximum(np.abs(start) / 1000, 1.0)
+    points = start + outward * distances
+    near, far = np.hstack([start, points]), np.hstack([outward * np.inf, points])
+    s = iv.span(np.minimum(near, far), np.maximum(near, far))
+    enclosures = chart.enclose_logarithmic(np.repeat(direction, near.shape[1]), s, 1, wide)
+    values, slopes = (y.reshape(2, *near.shape) for y in enclosures)
     found = {}
-    for end, (least, most), (_, highest), slope in zip(
-        ends, values, values[len(ends) :], slopes[len(ends) :], strict=False
-    ):
-        place = end.place(chart.origin)
-        slowest, fastest = sorted(-end.outward * each for each in slope)
-        if highest == -np.inf:
+    for i, end in enumerate(ends):
+        place, (least, most) = end.place(chart.origin), values[:, i, 1].tolist()
+        slowest, fastest = sorted((-end.outward * slopes[:, i, 0]).tolist())
+        if values[1, i, 0] == -np.inf:
             found[end] = Remainder(-np.inf, True, place)
         elif fastest <= 0 and least > -np.inf:
             raise _divergence(end, place, "is not integrable")
         elif slowest > 0 and most < np.inf:
             found[end] = Remainder(most - math.log(min(slowest, 1e300)), True, place)
+        elif wide:
+            found[end] = estimate(end, place, distances[i], values[:, i, 1:])
     return found
-
-
-def _by_probes(chart: Chart, end: End) -> Remainder:
-    distances = _PROBES * max(1.0, abs(end.start) / 1000)
-    s = end.start + end.outward * distances
-    (probes,) = chart.enclose_logarithmic(np.full(len(s), end.direction), iv.point(s), order=0)
-    return estimate(end, end.place(chart.origin), distances, probes)
 
 
 def estimate(end: End, place: str, distances: Floats, enclosures: Floats) -> Remainder:
     """Integrate the exponential of straight lines through upper bounds on g, at increasing distances from the start."""
     known = enclosures[1] < np.inf
-    if known.sum() < 2:
+    if not known[0]:
         return Remainder(np.inf, False, place)
     distances, (least, most) = distances[known], np.maximum(enclosures[:, known], -1e300)
-    if most[-1] > -1e300 and most[-1] >= most[-2] - 1e-6:
-        if least[-1] > most[-1] - 1:
+    if len(most) < 2 or (most[-1] > -1e300 and most[-1] >= most[-2] - 1e-6):
+        if len(most) > 1 and least[-1] > most[-1] - 1:
             raise _divergence(end, place, "does not appear to be integrable")
-        return Remainder(np.inf, False, place)
+        # Oscillation or rounding hides the trend. Suppose that g stays level over as many decades again as floats have.
+        return Remainder(most[0] + math.log(1000), False, place)
     fall = np.maximum(np.abs(np.diff(most)), 1e-300)
     stretches = np.maximum(most[:-1], most[1:]) + np.log(np.diff(distances) * -np.expm1(-fall) / fall)
     rest = most[-1] + np.log(distances[-1] / fall[-1])

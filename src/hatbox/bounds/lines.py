@@ -23,9 +23,9 @@ class Survey(NamedTuple):
     slopes: Floats
 
     @property
-    def widths(self) -> Floats:
-        """How loosely the first and the last value are known. An exact infinity is tight."""
-        return np.fmax(np.array([self.first[1] - self.first[0], self.last[1] - self.last[0]]), 0.0)
+    def looseness(self) -> Floats:
+        """The width of the wider of the enclosures at the ends. An exact infinity has none."""
+        return np.fmax(self.first[1] - self.first[0], self.last[1] - self.last[0])
 
 
 class Lines(NamedTuple):

@@ -25,6 +25,12 @@ def log_slope(root: Node, x: Node) -> Node:
             if not _is_linear(node, slopes):
                 slopes[node] = op.either(slopes[node], node * elasticity)
             continue
+        if node.op is op.either:
+            slopes[node], elasticities[node] = (
+                op.either(*[slopes.get(arg, _ZERO) for arg in node.args]),
+                op.either(*of_args),
+            )
+            continue
         if node.op in (op.log, op.log_size):
             slopes[node] = of_args[0]
         elif node.op is op.log1p:

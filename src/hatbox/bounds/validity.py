@@ -4,6 +4,7 @@ A value counts as negative only beyond the rounding of x and of the formula's co
 may dip to -1e-17, is valid.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from hatbox.graph.definedness import requirements
 from hatbox.graph.logarithms import with_magnitudes
 from hatbox.graph.nodes import CONSTANT, Node, constant
 from hatbox.graph.program import Program, Ranges
+from hatbox.graph.rewriting import assuming
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals.wide import Wide, is_saturated
 
@@ -60,7 +62,11 @@ def _describe(node: Node) -> str:
 
 def open_conditions(root: Node, ranges: Ranges, *, is_log: bool) -> list[Condition]:
     """The conditions for a valid density that do not follow at once from the ranges of its variables."""
-    found = [Condition(each.slack, each.node) for each in requirements(root) if not ranges.never_negative(each.margin)]
+    found = [
+        Condition(each._replace(margin=assuming(each.guard, each.margin)).slack, each.node)
+        for each in requirements(root)
+        if not ranges.never_negative(each.margin)
+    ]
     if not is_log and not ranges.never_negative(root):
         found.append(Condition(_signed_part(root, ranges), None))
     return list({each.slack: each for each in found[::-1] if not ranges.never_negative(each.slack)}.values())[::-1]
@@ -75,6 +81,10 @@ def _signed_part(node: Node, ranges: Ranges, depth: int = 0) -> Node:
         if node.op is op.divide:
             return parts[0] if ranges.never_negative(parts[1]) else parts[0] * op.sign(parts[1])
         return node.with_args(*parts)
+    if depth < 50 and node.op is op.where:
+        condition, *branches = node.args
+        guarded = map(assuming, [condition, 1 - condition], branches)
+        return op.where(condition, *[_signed_part(branch, ranges, depth + 1) for branch in guarded])
     return node
 
 
@@ -116,19 +126,27 @@ class _Judge:
     def __init__(self, condition: Condition, x: Node, discrete: bool) -> None:
         self.condition, self.x, self.ulps = condition, x, 0 if discrete else 2
 
+    @cached_property
+    def _plain(self) -> Program:
+        return Program([self.condition.slack], [self.x], blurred=True)
+
+    @cached_property
+    def _wide(self) -> Program:
+        slack = self.condition.slack
+        return Program([with_magnitudes(slack), with_magnitudes(op.positive(-slack))], [self.x], blurred=True)
+
     def rounding_at(self, points: Floats) -> Floats:
         """How far below zero rounding alone could take each cell. Raise if a point lies further."""
-        slack, flat = self.condition.slack, points.ravel()
+        flat = points.ravel()
         near = iv.blur(iv.point(flat), self.ulps)
-        (values,) = Program([slack], [self.x], blurred=True).enclose(near)
-        failed = values[1, 0] < 0
-        if not failed.any() and is_saturated(values):
-            roots = [with_magnitudes(slack), with_magnitudes(op.positive(-slack))]
-            values, below = Program(roots, [self.x], blurred=True).enclose_wide(Wide(near))
-            failed = below[0, 0] > 0
+        (values,) = self._plain.enclose(near)
+        failed, below = values[1, 0] < 0, values[0, 0][values[0, 0] < 0]
+        if not failed.any() and below.size and is_saturated(below):
+            values, negative = self._wide.enclose_wide(Wide(near))
+            failed = negative[0, 0] > 0
         if failed.any():
-            witness = min(flat[failed], key=lambda value: (len(repr(value)), abs(value)))
-            raise self.condition.failure(f"x = {witness:.17g}")
+            witness = min(flat[failed].tolist(), key=lambda value: (len(repr(value)), abs(value)))
+            raise self.condition.failure(f"x = {witness:.0f}" if self.ulps == 0 else f"x = {witness}")
         widths = np.nan_to_num(values[1, 0] - values[0, 0], posinf=0.0).reshape(points.shape)
         # The smaller width, or a huge value at one end would excuse too much. An exact end says nothing.
         return np.where(widths.all(axis=0), widths.min(axis=0), widths.max(axis=0)) * 4 + 4 * cells.SLIVER

@@ -10,7 +10,7 @@ from hatbox.bounds.cells import last_points
 from hatbox.bounds.charts import LOOSE, Chart
 from hatbox.bounds.lines import Survey, trapezoids
 from hatbox.envelope.bands import Bands
-from hatbox.envelope.refinement import TOLERANCE, Cells
+from hatbox.envelope.refinement import GUESS, HAT, TOLERANCE, Cells
 
 #: From this many operations per evaluation, a density gets parabolas to stand in for it.
 COSTLY = 400
@@ -49,7 +49,7 @@ class Atlas:
         if loose.any() and not self.charts[chart].direction:
             # A sliver is weighed as an end instead.
             loose &= self.discrete | edges.all(axis=0)
-            loose &= cells.log_excess > (cells.log_total(1) if log_reference is None else log_reference) - 3
+            loose &= cells.log_excess > (cells.log_total(GUESS) if log_reference is None else log_reference) - 3
             if loose.any():
                 return Cells.join([cells.take(~loose), self._assess(chart, edges[:, loose], wide=True)[0]])
         return cells
@@ -60,14 +60,14 @@ class Atlas:
         cells = self._cells(chart, edges, survey, curvature)
         if self.costly:
             fitted = np.full((8, cells.size), np.nan) if curvature is None else parabolas.fit(points, survey, curvature)
-            excess = cells.log_masses[2] + np.log(parabolas.gap(fitted) / _PARABOLA_TOLERANCE)
+            excess = cells.log_masses[HAT] + np.log(parabolas.gap(fitted) / _PARABOLA_TOLERANCE)
             cells = cells._replace(parabola=fitted, log_excess=np.fmin(excess, cells.log_excess))
-        return cells, survey.widths.max(axis=0) > LOOSE
+        return cells, survey.looseness > LOOSE
 
     def _cells(self, chart: int, edges: Floats, survey: Survey, curvature: Floats | None) -> Cells:
         first, last = last_points(edges, self.discrete)
         lines = trapezoids(survey, last - first, curvature)
-        return Cells.of(edges, chart, lines, np.array([survey.first[0], survey.last[0]]), survey.widths.min(axis=0))
+        return Cells.of(edges, chart, lines, np.array([survey.first, survey.last]))
 
     def adopt_parabolas(self, cells: Cells) -> Cells:
         """Keep the parabolas of refined cells. Return the cells, ready to be refined further by `assess_parabolas`."""
@@ -91,7 +91,7 @@ class Atlas:
         first, last = (parabolas.enclose(parabola, t) for t in last_points(edges, self.discrete))
         unknown = np.array([[-np.inf], [np.inf]])
         cells = self._cells(chart, edges, Survey(first, last, unknown, unknown), parabolas.curvature(parabola))
-        floor = cells.log_masses[2] + np.log(parabolas.gap(parabola) / TOLERANCE)
+        floor = cells.log_masses[HAT] + np.log(parabolas.gap(parabola) / TOLERANCE)
         return cells._replace(log_excess=np.where(cells.log_excess > floor + 1, cells.log_excess, -np.inf))
 
     def _parabola_at(self, t: Floats) -> Ints:

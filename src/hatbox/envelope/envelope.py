@@ -9,7 +9,7 @@ import numpy as np
 from hatbox.arrays import Bools, Floats, Ints
 from hatbox.bounds.ends import Remainder
 from hatbox.envelope.bands import Bands
-from hatbox.envelope.refinement import Cells, log_sum
+from hatbox.envelope.refinement import GUESS, HAT, SQUEEZE, Cells, log_sum
 from hatbox.errors import EnvelopeError, HatboxError, UnprovableError
 
 #: The largest share of the mass that may lie beyond the range of the output type.
@@ -68,45 +68,48 @@ def finish(
     discrete: bool,
 ) -> Envelope:
     """Make an envelope of refined cells, given each chart's origin and direction, or refuse one that will not do."""
-    least, guess, most = (cells.log_total(row) for row in range(3))
+    least, guess, most = (cells.log_total(row) for row in (SQUEEZE, GUESS, HAT))
     if guess == -np.inf:
         raise HatboxError(
             f"The density {'is' if most == -np.inf else 'appears to be'} zero everywhere on its domain. "
             "Check the formula and the domain."
         )
-    beyond = log_sum(np.array([each.log_mass for each in remainders]))
-    omitted = Omitted(
-        float(np.exp(min(beyond - (least if least > guess - 1 else guess), 0.0))),
-        all(each.proven for each in remainders),
-    )
-    if omitted.fraction > MOST_OMITTED:
-        raise _out_of_range(max(remainders), omitted.fraction, discrete)
+    # Where the squeeze is poor, only the guess gives a useful figure.
+    squeezed, proven = least > guess - 5, guarantee == "proven" and all(each.proven for each in remainders)
+    fraction = omitted_share(remainders, least if squeezed else guess, discrete)
+    omitted = Omitted(fraction, proven and (squeezed or fraction == 0))
     origin, direction = np.array(charts).T
     if guess - most < np.log(LEAST_ACCEPTANCE):
-        worst = int(np.argmax(cells.log_masses[2]))
+        worst = int(np.argmax(cells.log_masses[HAT]))
         low, high = cells.edges[:, worst] + origin[cells.chart[worst]]
         raise EnvelopeError(
             f"No usable envelope was found with {cells.size} cells: about {np.exp(guess - most):.1g} of the proposals "
             f"would be accepted, and the bound is loosest from x = {low:.6g} to {high:.6g}. "
             "Narrow the domain, or rewrite the formula so that its terms do not cancel there."
         )
-    cells = cells.take(cells.log_masses[2] > -np.inf).in_order()
+    cells = cells.take(cells.log_masses[HAT] > -np.inf).in_order()
     log_scale = max(most - _LOG_MASS, cells.hat.max() - _LOG_TALLEST)
     hat, squeeze = np.exp(cells.hat - log_scale) * (1 + _SLACK), np.exp(cells.squeeze - log_scale) * (1 - _SLACK)
     bands = Bands(*cells.edges, hat, np.minimum(squeeze, hat), cells.chart, origin, direction, log_scale, discrete)
     rounding = _SLACK * (1 + 1e-3 * abs(most))
-    log_normalizer = least - rounding, float(np.logaddexp(most, beyond)) + rounding
+    log_normalizer = least - rounding, most + float(np.log1p(fraction)) + rounding
     return Envelope(bands, target, guarantee, log_normalizer, omitted)
 
 
-def _out_of_range(worst: Remainder, fraction: float, discrete: bool) -> HatboxError:
-    beyond = f"beyond the range of {'int64' if discrete else 'float64'} towards {worst.place}"
-    if worst.log_mass == np.inf:
-        return UnprovableError(
-            f"Nothing bounds the mass {beyond}: either the density is not integrable there, or its terms cancel. "
-            "Truncate the domain, or rewrite the formula."
+def omitted_share(remainders: Sequence[Remainder], log_mass: float, discrete: bool) -> float:
+    """The remainders as a share of a mass. Refuse the density if that is too large."""
+    beyond = log_sum(np.array([each.log_mass for each in remainders]))
+    share = float(np.exp(min(beyond - log_mass, 0.0))) if beyond > -np.inf else 0.0
+    if not share > MOST_OMITTED:
+        return share
+    worst = max(remainders)
+    where = f"of the mass lies beyond the range of {'int64' if discrete else 'float64'} towards {worst.place}"
+    if worst.proven:
+        raise HatboxError(
+            f"Up to {share:.2g} {where}, and the limit is {MOST_OMITTED:g}: the density is only just integrable. "
+            "Truncate the domain, or sample log(x)."
         )
-    return HatboxError(
-        f"{'Up to' if worst.proven else 'An estimated'} {fraction:.2g} of the mass lies {beyond}, and the limit is "
-        f"{MOST_OMITTED:g}: the density is not integrable there, or only just. Truncate the domain, or sample log(x)."
+    raise UnprovableError(
+        f"{'Most' if share > 0.5 else f'Some {share:.2g}'} {where}, by estimate, and the limit is {MOST_OMITTED:g}. "
+        "Either the density is not integrable, or only just, or its terms cancel out there. Truncate the domain."
     )

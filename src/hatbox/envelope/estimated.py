@@ -82,10 +82,9 @@ class BlackBox:
         margin = _SAFETY * np.abs(heights - chord).max(axis=0) + _LEAST_MARGIN * (last > first) + 1e-9
         squeeze = np.where(ends.min(axis=0) > margin, ends - margin, 0.0)
         lines = Lines(np.log(ends + margin) + top, np.log(squeeze) + top)
-        middle = np.log(heights.mean(axis=0)) + top
-        return Cells.of(
-            edges, chart, lines, np.array([middle, middle]), np.full(len(top), 2 * _LEAST_MARGIN), _TOLERANCE
-        )
+        # Both ends stand at the mean of all five probes, and the least margin counts as noise.
+        middle = np.log(heights.mean(axis=0)) + top + np.array([[-_LEAST_MARGIN], [_LEAST_MARGIN]])
+        return Cells.of(edges, chart, lines, np.array([middle, middle]), _TOLERANCE)
 
     def reaches(self, bands: Bands, cell: Ints, t: Floats, log_height: Floats) -> Bools:
         y = self.log_density(cell, t)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from hatbox.arrays import Bools
 from hatbox.bounds import cells as cutting
 from hatbox.bounds import validity
 from hatbox.bounds.anchoring import anchor
@@ -13,9 +14,8 @@ from hatbox.bounds.charts import Chart, LogChart
 from hatbox.bounds.ends import End, Remainder, remainders
 from hatbox.envelope import singularities
 from hatbox.envelope.atlas import COSTLY, Atlas, stretches
-from hatbox.envelope.envelope import Envelope, finish
-from hatbox.envelope.refinement import Budget, Cells, refine
-from hatbox.errors import UnprovableError
+from hatbox.envelope.envelope import Envelope, finish, omitted_share
+from hatbox.envelope.refinement import GUESS, HAT, SQUEEZE, Budget, Cells, refine
 from hatbox.graph import operations as op
 from hatbox.graph.logarithms import log_form
 from hatbox.graph.nodes import Node, walk
@@ -31,6 +31,9 @@ _FEWEST_CELLS = 4000
 _MOST_RESTARTS = 8
 # A sliver with less than this share of the mass, 2**-65, is left out. A heavier one gets a logarithmic chart.
 _LOG_NEGLIGIBLE = -45.0
+# The largest share of the mass on which rounding may swamp the density.
+_MOST_NOISY = 1e-6
+_STEPS = (op.floor, op.positive, op.zero)
 _DEEPEST_LOG = -(2.0**40)
 
 
@@ -70,11 +73,14 @@ class _Proof:
             with Progress(budget.total, "cells") as progress:
                 cells = refine(cells, atlas.assess, budget, self.discrete, progress.update)
                 found = set() if self.discrete else singularities.found_in(cells, atlas.charts) - origins
+                if not (found or self.discrete) and (noisy := self._noisy(cells)).any():
+                    found = singularities.nearest_to(cells, noisy, atlas.charts, *self.reach) - origins
                 if not found or len(origins | found) > MOST_SINGULAR_POINTS:
                     break
             origins |= found
         singularities.refuse_unbounded(cells, atlas.charts, self.discrete, len(origins | found))
-        self._refuse_noise(cells)
+        omitted_share(beyond, cells.log_total(HAT), self.discrete)  # a divergent tail is often noisy too
+        singularities.refuse_noise(cells, self._noisy(cells), atlas.charts, self.discrete)
         if atlas.costly:
             cheap = Budget(1024, MOST_CELLS)
             cells = refine(atlas.adopt_parabolas(cells), atlas.assess_parabolas, cheap, self.discrete, lambda _: None)
@@ -111,13 +117,15 @@ class _Proof:
         """Weigh the tails, and each sliver at the origin of a chart. A heavy sliver gets a logarithmic chart."""
         is_sliver = (cells.edges == 0).any(axis=0) & (not self.discrete)
         slivers, parts = cells.take(is_sliver), [cells.take(~is_sliver)]
-        negligible = max(parts[0].log_total(0), parts[0].log_total(1) - 30) + _LOG_NEGLIGIBLE
+        negligible = max(parts[0].log_total(SQUEEZE), parts[0].log_total(GUESS) - 30) + _LOG_NEGLIGIBLE
         ends: dict[int, list[End]] = defaultdict(list)
         for end, edge in zip((self.low, self.high), self.reach, strict=True):
             if math.isinf(end):
                 ends[0].append(End(math.copysign(1.0, end), math.log(abs(edge)), 1.0))
         beyond = []
-        for index, edge, log_mass in zip(slivers.chart, slivers.edges.sum(axis=0), slivers.log_masses[2], strict=True):
+        for index, edge, log_mass in zip(
+            slivers.chart, slivers.edges.sum(axis=0), slivers.log_masses[HAT], strict=True
+        ):
             sliver = End(math.copysign(1.0, edge), math.log(abs(edge)), -1.0)
             if log_mass > negligible:
                 ends[index].append(sliver)
@@ -134,15 +142,11 @@ class _Proof:
                 beyond.append(remainder)
         return Cells.join(parts), beyond
 
-    def _refuse_noise(self, cells: Cells) -> None:
-        weights = np.exp(cells.log_masses[1] - cells.log_total(1))
-        noise = np.where(cells.noise < np.inf, cells.noise, 0.0)
-        if self.discrete and any(node.op in (op.floor, op.positive, op.zero) for node in walk([self.root])):
+    def _noisy(self, cells: Cells) -> Bools:
+        noisy = cells.noisy(_MOST_NOISY)
+        if self.discrete and noisy.any() and any(node.op in _STEPS for node in walk([self.root])):
             # At a single integer this is a step that rounding leaves undecided, and floats decide it.
-            noise = np.where(cells.edges[1] - cells.edges[0] > 1, noise, 0.0)
-        if weights @ np.minimum(noise, 1.0) > 0.05:
-            worst = int(np.argmax(weights))
-            raise UnprovableError(
-                f"Rounding errors of up to {cells.noise[worst]:.2g} swamp the log-density where its mass lies. "
-                "Rewrite the formula around its mode, so that huge terms do not cancel."
+            return cells._replace(noise=np.where(np.diff(cells.edges, axis=0)[0] > 1, cells.noise, 0)).noisy(
+                _MOST_NOISY
             )
+        return noisy

@@ -16,6 +16,10 @@ from hatbox.bounds.lines import Lines, mean_height
 
 #: The gap allowed on one cell, as a share of the whole mass. Some 400 cells then leave 1 draw in 5000 to evaluate.
 TOLERANCE = 1e-6
+#: A log-density whose enclosure at a point is wider than this is too poorly known to draw from.
+LOUD = 0.1
+#: The masses of a cell: under its squeeze, as guessed from its ends, under its hat, and by the most its ends allow.
+SQUEEZE, GUESS, HAT, GENEROUS = range(4)
 _MOST_UNBOUNDED = 40_000
 
 
@@ -26,24 +30,23 @@ class Cells(NamedTuple):
     chart: Ints
     hat: Floats  # see Lines
     squeeze: Floats
-    log_masses: Floats  # (3, cells): under the squeeze, as guessed from the ends, and under the hat
+    log_masses: Floats  # (4, cells): rows SQUEEZE, GUESS, HAT and GENEROUS
     noise: Floats  # the rounding error in the log-density, which no splitting removes
     log_excess: Floats  # the mass that splitting could remove from the gap, over the tolerance
     parabola: Floats  # see bounds.parabolas; it has no rows if the density is cheap
 
     @classmethod
-    def of(
-        cls, edges: Floats, chart: int, lines: Lines, log_ends: Floats, noise: Floats, tolerance: float = TOLERANCE
-    ) -> "Cells":
-        """Weigh new cells, given values that the log-density reaches at both ends of each."""
+    def of(cls, edges: Floats, chart: int, lines: Lines, ends: Floats, tolerance: float = TOLERANCE) -> "Cells":
+        """Weigh new cells. ``ends[0]`` and ``ends[1]`` enclose the log-density at the first and last point of each."""
+        noise = np.fmax(ends[:, 1] - ends[:, 0], 0.0).min(axis=0)
         width = edges[1] - edges[0]
         least, most = mean_height(np.array(lines).swapaxes(0, 1))[::-1] + np.log(width)
         # On a cell that spans decades, the height near zero holds over no more than its own distance from zero.
-        shares = np.log(np.minimum(width / 2, np.where(edges == 0, 1.0, np.abs(edges)))) + log_ends
-        guess = np.fmin(np.fmax(np.logaddexp(*np.where(shares < np.inf, shares, -np.inf)), least), most)
-        gap = -np.expm1(np.fmin(least - most, 0.0)) - np.where(noise < 0.1, 2 * noise, 0.0)
+        shares = np.log(np.minimum(width / 2, np.where(edges == 0, 1.0, np.abs(edges))))[:, None] + ends
+        guess, generous = np.fmin(np.fmax(np.logaddexp(*np.where(shares < np.inf, shares, -np.inf)), least), most)
+        gap = -np.expm1(np.fmin(least - most, 0.0)) - np.where(noise < LOUD, 2 * noise, 0.0)
         log_excess = np.where(most == np.inf, np.inf, most + np.log(np.fmax(gap, 0.0) / tolerance))
-        log_masses = np.array([least, guess, most])
+        log_masses = np.array([least, guess, most, generous])
         return cls(edges, np.full(len(noise), chart), *lines, log_masses, noise, log_excess, np.empty((0, len(noise))))
 
     @classmethod
@@ -65,15 +68,22 @@ class Cells(NamedTuple):
 
     @property
     def unbounded(self) -> Bools:
-        return np.equal(self.log_masses[2], np.inf)
+        return np.equal(self.log_masses[HAT], np.inf)
 
     def log_total(self, row: int) -> float:
         return log_sum(self.log_masses[row])
 
+    def noisy(self, share: float) -> Bools:
+        """The cells on which rounding swamps the density, if together they may hold that share of the mass."""
+        noisy = self.noise > LOUD
+        return noisy & (
+            noisy.any() and log_sum(self.log_masses[GENEROUS, noisy]) > self.log_total(GUESS) + np.log(share)
+        )
+
     def log_reference(self) -> float:
         """A guess at the whole mass, to measure gaps against."""
-        guess = self.log_total(1)
-        return guess if guess > -np.inf else self.log_total(2)
+        guess = self.log_total(GUESS)
+        return guess if guess > -np.inf else self.log_total(HAT)
 
 
 def log_sum(logs: Floats) -> float:
@@ -122,6 +132,9 @@ def _plan(cells: Cells, log_reference: float, room: int, discrete: bool) -> tupl
             chosen = chosen[:0]
         chosen = chosen[cutting.divisible(cells.edges[:, chosen], discrete)]
         return chosen, np.full(len(chosen), np.clip(room // max(len(chosen), 1), 4, max(4, room // 4)))
+    if cells.size > 4 * room and (masses := cells.log_masses[GENEROUS, cells.noisy(0.01)]).size:
+        if masses.max() < log_sum(masses) - 4:  # spread over many cells, so that more of them would not help
+            return chosen, chosen
     # A margin on both sides of the tolerance saves a last round for the few cells that would just miss it.
     chosen = np.flatnonzero(cells.log_excess > log_reference + np.log(3.0))
     chosen = chosen[cutting.divisible(cells.edges[:, chosen], discrete)]

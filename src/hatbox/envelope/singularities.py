@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hatbox.arrays import Floats
+from hatbox.arrays import Bools, Floats
 from hatbox.bounds.cells import SLIVER, divisible
 from hatbox.bounds.charts import Chart
-from hatbox.envelope.refinement import Cells
+from hatbox.envelope.refinement import GENEROUS, GUESS, Cells
 from hatbox.errors import HatboxError, UnprovableError
 from hatbox.intervals import arithmetic as iv
 
@@ -48,6 +48,18 @@ def found_in(cells: Cells, charts: Sequence[Chart]) -> set[float]:
     return found
 
 
+def nearest_to(cells: Cells, noisy: Bools, charts: Sequence[Chart], low: float, high: float) -> set[float]:
+    """Whichever of zero and the ends of the domain is nearest to the noisy cells: terms tend to cancel there."""
+    worst = _heaviest(cells, noisy)
+    x = charts[worst.chart[0]].position(worst.edges[0, 0])
+    end = min(low, high, key=lambda end: abs(end - x))
+    return {end if _SPOT < abs(end) < 1e300 and abs(end - x) < _SPOT * abs(end) else 0.0}
+
+
+def _heaviest(cells: Cells, chosen: Bools) -> Cells:
+    return cells.take(np.argmax(np.where(chosen, cells.log_masses[GENEROUS], -np.inf), keepdims=True))
+
+
 def _centre(chart: Chart, points: Floats) -> float:
     """The number with the fewest digits among the points at which the density is largest."""
     highest = chart.enclose(iv.point(points))[0][1]
@@ -79,6 +91,17 @@ def refuse_unbounded(cells: Cells, charts: Sequence[Chart], discrete: bool, sing
     raise UnprovableError(
         f"No finite bound was found for the density {_describe(cells, charts, discrete)}; {cause}. "
         "Narrow the domain, rewrite the formula, or pass allow_estimate=True for an envelope that is not proven."
+    )
+
+
+def refuse_noise(cells: Cells, noisy: Bools, charts: Sequence[Chart], discrete: bool) -> None:
+    if not noisy.any():
+        return
+    if cells.log_total(GUESS) == -np.inf:
+        raise HatboxError("The density is zero everywhere on its domain, to within rounding. Check the formula.")
+    raise UnprovableError(
+        f"Rounding errors swamp the density {_describe(_heaviest(cells, noisy), charts, discrete)}. "
+        "Narrow the domain, or rewrite the formula so that huge terms do not cancel there."
     )
 
 

@@ -194,7 +194,14 @@ logistic = function(
 
 # Circular and hyperbolic functions
 
-sin = function("sin", np.sin, Wave(np.sin, np.cos), lambda y, x: cos(x), vanishes=True)
+sin = function(
+    "sin",
+    np.sin,
+    Wave(np.sin, np.cos),
+    lambda y, x: cos(x),
+    vanishes=True,
+    complement=lambda sign, x: 2 * sin(0.5 * x + sign * math.pi / 4) ** 2,
+)
 cos = function(
     "cos",
     np.cos,

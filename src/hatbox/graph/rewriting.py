@@ -1,16 +1,38 @@
 """Identities that leave a formula's value alone and tighten its enclosure."""
 
+import math
 from collections import Counter
 
 from hatbox.graph import operations as op
-from hatbox.graph.nodes import CONSTANT, Node, as_node, constant, transform
+from hatbox.graph.nodes import CONSTANT, Node, Operation, as_node, constant, substitute, transform
 from hatbox.graph.rolling import roll
 
 _MOST_FACTORS = 32
+_BASES = {op.log2: 2, op.log10: 10}
 
 
 def simplify(root: Node) -> Node:
     return transform(roll(root), _rewrite)
+
+
+def assuming(guard: Node, root: Node) -> Node:
+    """Rewrite `root` for where `guard` is true, so that its enclosure knows the signs that the guard tests for."""
+    facts, pending = {}, [guard]
+    while pending:
+        node = pending.pop()
+        if node.op is op.multiply:
+            pending += node.args
+        elif node.op is op.positive:
+            facts[node.args[0]] = op.maximum(node.args[0], 0.0)
+        elif node.op is op.add and node.args[0].is_constant(1) and (denied := -node.args[1]).op is op.positive:
+            facts |= {each: op.maximum(each, 0.0) for each in _opposites(denied.args[0])}
+    return substitute(root, facts) if facts else root
+
+
+def _opposites(node: Node) -> list[Node]:
+    """The ways to write ``-node``."""
+    a, b = node.args if node.op is op.add else (node, constant(0.0))
+    return [-node, -a - b, -b - a]
 
 
 def _rewrite(node: Node) -> Node:
@@ -18,23 +40,28 @@ def _rewrite(node: Node) -> Node:
         return _collect_powers(node)
     if node.op is op.add:
         return _avoid_cancellation(node)
+    if node.op in _BASES:
+        # The natural logarithm has the better far field, and the original is exact at powers of its base.
+        return op.either(node, op.log(node.args[0]) / math.log(_BASES[node.op]))
     return node
 
 
 def _collect_powers(product: Node) -> Node:
     """Turn ``-a * x * x`` into ``-a * x**2``: intervals cannot know that two factors are one number."""
     exponents: Counter[Node] = Counter()
-    constants, pending, seen = [], [product], 0
+    scales: list[tuple[Operation, Node]] = []
+    pending, seen = [product], 0
     while pending and seen < _MOST_FACTORS:
         node = pending.pop()
         if node.op is op.multiply:
             pending += node.args
         elif node.op is op.negative:
             pending += constant(-1.0), node.args[0]
-        elif node.op is op.divide and node.args[1].op is CONSTANT and not node.args[0].is_constant(1):
-            pending += node.args[0], 1 / node.args[1]
+        elif node.op is op.divide and node.args[1].op is CONSTANT:
+            pending.append(node.args[0])
+            scales.append((op.divide, node.args[1]))
         elif node.op is CONSTANT:
-            constants.append(node)
+            scales.append((op.multiply, node))
         else:
             whole = node.op is op.power and node.payload.is_integer()
             exponents[node.args[0] if whole else node] += int(node.payload) if whole else 1
@@ -42,9 +69,11 @@ def _collect_powers(product: Node) -> Node:
     if pending or len(exponents) == seen:
         return product
     result = constant(1.0)
+    for base, exponent in exponents.items():
+        result *= base ** float(exponent)
     # Constants are applied one by one, since their product might overflow.
-    for factor in [base ** float(exponent) for base, exponent in exponents.items()] + constants:
-        result = result * factor
+    for apply, scale in scales:
+        result = apply(result, scale)
     return result if result.rows == product.rows else product
 
 
@@ -57,7 +86,7 @@ def _avoid_cancellation(total: Node) -> Node:
         scale, term = (a, second) if first.is_constant(1) else (b, first)
         better = _complement(1.0 if a == b else -1.0, term)
         return total if better is None else scale * better
-    if first.op is not second.op or first.op in (op.exp, op.cos, op.power, op.divide):
+    if first.op is not second.op or first.op in (op.exp, op.sin, op.cos, op.power, op.divide):
         return total
     # Two functions that level off: measure both from the limit that they share.
     for sign in 1.0, -1.0:
