@@ -164,6 +164,13 @@ class Vector:
         return math.hypot(self.x, self.y)
 
 
+@dataclasses.dataclass
+class Options:
+    mean: float = 1.0
+    width: float = 2.0
+
+
+OPTIONS = Options()
 LINES = [Line(1.0, 0.2), Line(2.5, 0.1)]
 SETTINGS = types.SimpleNamespace(temperature=2.0, weight=math.cosh)
 add("dataclass", Sersic(2.0), POSITIVE)
@@ -176,6 +183,8 @@ add("named_tuples", lambda x: sum(line.profile(x) for line in LINES), (0, 4))
 add("named_tuple_inside", lambda x: Line(x, 0.5).profile(1.0), (0, 4))
 add("enum", lambda x: x**2 * Statistics.FERMI.occupancy(x), POSITIVE)
 add("counts_its_calls", Stateful(), POSITIVE)
+add("attributes", lambda x: (lambda mean, width: exp(-x * width / mean))(**vars(OPTIONS)), POSITIVE)
+add("passed_to_quad", lambda x: x / integrate.quad(Sersic(1.0), 0, 1)[0], UNIT)
 add("vector_class", lambda x, y: exp(-abs(Vector(x, y) - Vector(1, 2))), [REAL] * 2)
 add("namespace", lambda x: 1 / SETTINGS.weight(x / SETTINGS.temperature), REAL)
 
@@ -532,6 +541,44 @@ add(
 )
 add("stick_breaking", lambda v: np.sum(np.log(v * np.r_[1, np.cumprod(1 - v)[:-1]])), [UNIT] * 3, log=True)
 add("ordered", lambda v: float(np.all(np.diff(v) > 0)) + np.sort(v)[0] + np.median(v), [UNIT] * 3)
+
+
+@on((0, 5))
+def interpolates_by_hand(x):
+    i = np.clip(KNOTS.searchsorted(x) - 1, 0, len(KNOTS) - 2)
+    return HEIGHTS[i] + (x - KNOTS[i]) * (HEIGHTS[i + 1] - HEIGHTS[i]) / (KNOTS[i + 1] - KNOTS[i])
+
+
+@on((0, 6))
+def interpolates_evenly(x):
+    i = min(int(x), 5)
+    return HEIGHTS[i] * (i + 1 - x) / (KNOTS[i + 1] - KNOTS[i]) + HEIGHTS[i + 1] * (x - i)
+
+
+@on((-3, 3))
+def masks_a_scalar(x):
+    x = np.asarray(x)
+    y = np.zeros(x.shape)
+    y[x > 0] = np.sqrt(x[x > 0])
+    return y
+
+
+@on(REAL, log=True)
+def masks_the_data(m):
+    terms, residuals, high = np.zeros(len(DATA)), DATA - m, DATA > 1
+    terms[high] = -(residuals[high] ** 2)
+    terms[~high] = -abs(residuals[~high])
+    terms[abs(residuals) > 3] = -9
+    return np.concatenate([terms, [-m * m]]).sum()
+
+
+add("stretched_table", lambda a: np.interp(1.0, KNOTS * (1 + a), HEIGHTS), UNIT)
+add("meshgrid", lambda x: np.exp(-sum(g**2 for g in np.meshgrid(np.atleast_1d(x), KNOTS))).sum(), UNIT)
+add("change_point", lambda t: 0.01 * np.sum(COUNTS[: int(t)]) + 0.01 * COUNTS[t < TIMES].mean(), (0, 9), log=True)
+add("cumulative", lambda a: integrate.cumulative_trapezoid(np.exp(-a * TIMES), TIMES)[-1] + np.i0(a), UNIT)
+add("array_namespace", lambda x: x.__array_namespace__().exp(x) + np.kron([x, 1], [1, x]).sum(), UNIT)
+add("truth_sums", lambda x: ((x > 1) + (x > 2)) + 3 * ((sqrt(x) > 1) + (float(x) > 2)), (0, 3))
+add("decades_of_a_floor", lambda x: np.floor(np.log10(np.floor(x))) + np.round(np.floor(x) / 2) % 2, (998, 1003))
 
 
 # Vectors and matrices

@@ -54,17 +54,17 @@ class Caller:
                 else:
                     return form
         # Overflow at every probe says nothing against the formula.
-        for failure, form in zip(failures, self._forms(), strict=False):
-            if isinstance(failure.__cause__, FLOAT_ERRORS):
+        for error, form in zip(failures, self._forms(), strict=False):
+            if isinstance(error.__cause__, FLOAT_ERRORS):
                 return form
         # These are the signs of a wrong form, so another failure is more likely the real one.
         raise min(failures, key=lambda failure: isinstance(failure.__cause__, TypeError | IndexError | AttributeError))
 
     def probes(self, sides: Sequence[tuple[float, float]]) -> Iterator[list[float]]:
-        """Yield unremarkable points of a box, with a value near 1 for each parameter."""
+        """Yield unremarkable points of a box, with a positive value for each parameter."""
         # Far out, an exact factorial or power would take for ever.
         near = [_near_zero(*side) if self.domain.discrete else side for side in sides]
-        sides = [*near, *[(0.0, 2.0)] * len(self.parameters)]
+        sides = [*near, *[(0.0, math.inf)] * len(self.parameters)]
         for i in range(len(_FRACTIONS)):
             point = [_inside(*side, _FRACTIONS[(i + j) % len(_FRACTIONS)]) for j, side in enumerate(sides)]
             if self.domain.discrete:

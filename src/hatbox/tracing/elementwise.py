@@ -15,7 +15,6 @@ from hatbox.tracing.proxy import Traced, TracedArray, kind_of, lift, operand, sc
 from hatbox.tracing.session import Blocked, Unwritable, current
 from hatbox.tracing.standins import RULES, rule
 
-
 _SCALARS = {Traced, float, np.float64, np.int64}
 
 
@@ -27,15 +26,16 @@ class Selection(TracedArray):
     """
 
     def __init__(self, values: Traced, mask: Traced) -> None:
-        self.values, self.mask, self.kind = values, mask, values.kind
+        self.values, self.mask, self.kind, self.is_native = values, mask, values.kind, False
 
     @cached_property
     def cells(self) -> layout.Cells:  # type: ignore[override]
         chosen = layout.each(current().path.decide, self.mask.spelled_out()).astype(bool)
-        return self.values.spelled_out()[chosen]
+        cells: layout.Cells = self.values.spelled_out()[chosen]
+        return cells
 
     @cached_property
-    def shape(self) -> layout.Shape:  # type: ignore[override]
+    def shape(self) -> layout.Shape:
         return self.cells.shape
 
     def is_under(self, mask: Traced) -> bool:
@@ -123,10 +123,10 @@ _ON_TRUTH_VALUES = {
 _ROUNDINGS = np.floor, np.ceil, np.trunc, np.rint
 
 
-def apply(ufunc: np.ufunc, *values: Any) -> Traced:
+def apply(ufunc: np.ufunc, *values: Any) -> Any:
     kinds = [kind(value) for value in values]
     common = kinds[0] if kinds[0] == kinds[-1] else widest(*kinds)
-    if common == "b" and ufunc in _ON_TRUTH_VALUES and not _adds_python_bools(ufunc, values):
+    if common == "b" and ufunc in _ON_TRUTH_VALUES:
         ufunc = _ON_TRUTH_VALUES[ufunc]
     if ufunc in reals.LOGIC:
         return elementwise(reals.LOGIC[ufunc], *map(truth, values), kind="b")
@@ -146,11 +146,6 @@ def apply(ufunc: np.ufunc, *values: Any) -> Traced:
         return elementwise(_power, *values, kind="i" if whole else "f")
     function = np.positive if common != "f" and ufunc in _ROUNDINGS else ufunc
     return elementwise(reals.ARITHMETIC[function], *values, kind="f" if common == "f" else "i")
-
-
-def _adds_python_bools(ufunc: np.ufunc, values: tuple[Any, ...]) -> bool:
-    """A discrete variable is a Python int, and there True + True is 2, where in NumPy it is True."""
-    return ufunc is np.add and current().discrete and not any(isinstance(v, TracedArray | np.ndarray) for v in values)
 
 
 def _power(base: Node, exponent: Node) -> Node:
@@ -194,7 +189,7 @@ def store(out: Any, result: Traced) -> Traced:
     return elementwise(lambda new, _: new, result, np.zeros(out.shape, bool), kind=result.kind)
 
 
-def _outer(ufunc: np.ufunc, a: Any, b: Any) -> Traced:
+def _outer(ufunc: np.ufunc, a: Any, b: Any) -> Any:
     a, b = operand(a), operand(b)
     return apply(ufunc, a[(..., *[None] * b.ndim)], b)
 
@@ -215,7 +210,7 @@ def imag(val: Any) -> Traced:
 
 
 @rule(np.angle)
-def angle(z: Any, deg: bool = False) -> Traced:
+def angle(z: Any, deg: bool = False) -> Any:
     radians = elementwise(lambda each: as_complex(each).angle(), z)
     return apply(np.degrees, radians) if deg else radians
 
@@ -230,7 +225,7 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: 
 
 
 @rule(np.round, np.around)
-def round_to(a: Any, decimals: int = 0) -> Traced:
+def round_to(a: Any, decimals: int = 0) -> Any:
     scale = 10.0**decimals
     return apply(np.divide, apply(np.rint, apply(np.multiply, a, scale)), scale) if decimals else apply(np.rint, a)
 

@@ -53,6 +53,7 @@ class Facts:
         self._ranges = Ranges({variable: iv.span(*side) for variable, side in box.items()})
         self._defined: dict[Node, Node] = {}
         self._infinite: dict[Node, Node] = {}
+        self._stepped: dict[Node, bool] = {}
 
     def range(self, node: Node) -> tuple[float, float]:
         """Bounds on all the rows of `node`, wherever in the box it is defined."""
@@ -66,6 +67,10 @@ class Facts:
     def is_infinite(self, node: Node) -> Node:
         """A truth value for a true infinity, such as the logarithm of zero. Overflow is none."""
         return provided(self.is_defined(node), derive(node, self._infinite, self._infinity))
+
+    def is_stepped(self, node: Node) -> bool:
+        """Whether rounding went into a node, so that a single value of it may carry mass."""
+        return derive(node, self._stepped, lambda each, *args: any(args) or each.op is op.floor)
 
     def _definedness(self, node: Node, *args: Node) -> Node:
         if node.op is CONSTANT:

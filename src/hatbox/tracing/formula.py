@@ -2,6 +2,7 @@
 
 import difflib
 import functools
+import inspect
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,6 +14,7 @@ from hatbox.tracing import reals
 from hatbox.tracing.parsing import Step, complain, parse
 from hatbox.tracing.proxy import holds_traced
 from hatbox.tracing.session import current
+from hatbox.tracing.standins import stand_in
 
 _PREFIXES = "np.", "numpy.", "math.", "scipy.special.", "special.", "sp."
 _CONSTANTS = {"pi": math.pi, "\N{GREEK SMALL LETTER PI}": math.pi, "e": math.e, "inf": math.inf, "infinity": math.inf}
@@ -135,6 +137,9 @@ class Formula:
         return function
 
 
+stand_in(Formula)(lambda formula: formula)  # it needs no re-binding
+
+
 def parse_number(text: str) -> float:
     """The value of a constant formula, such as ``-pi/2``, ``1e6`` or ``-inf``."""
     value = float(Formula(text, dimension=0)())
@@ -180,7 +185,9 @@ def _special_functions() -> dict[str, tuple[Callable[..., Any], int, float]]:
     def entry(function: Any) -> tuple[Callable[..., Any], int, float]:
         if isinstance(function, np.ufunc):
             return function, function.nin, function.nin
-        return functools.partial(_call, function), 1, math.inf
+        declared = inspect.signature(function).parameters.values()
+        required = sum(each.default is each.empty for each in declared)
+        return functools.partial(_call, function), required, required
 
     return {name: entry(getattr(scipy.special, name)) for name in FUNCTIONS if hasattr(scipy.special, name)}
 

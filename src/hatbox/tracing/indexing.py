@@ -99,7 +99,7 @@ def put(array: Any, key: Any, value: Any) -> None:
 
 def _is_many(vector: Traced, parts: tuple[Any, ...]) -> bool:
     chosen = np.broadcast_to(False, vector.shape)[parts]
-    return chosen.ndim == 1 and chosen.size >= layout.MIN_ROWS
+    return bool(chosen.ndim == 1 and chosen.size >= layout.MIN_ROWS)
 
 
 def _overwrite(array: TracedArray, value: Traced) -> None:
@@ -168,7 +168,7 @@ def mapped(function: Callable[..., Any], excluded: Any = ()) -> Callable[..., An
         for index in np.ndindex(shape):
             entries = given | {key: np.broadcast_to(array, shape)[index] for key, array in arrays.items()}
             results.append(function(*[entries[i] for i in range(len(args))], **{key: entries[key] for key in options}))
-        return np.reshape(operand(results), shape)  # type: ignore[arg-type]
+        return np.reshape(operand(results), shape)
 
     return call
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hatbox.graph.nodes import CONSTANT, Node, constant
-from hatbox.tracing.complexes import Complex, Element
+from hatbox.tracing.complexes import Complex, Element, as_complex
 from hatbox.tracing.session import current
 
 Cells: TypeAlias = NDArray[np.object_]
@@ -33,7 +33,7 @@ def choose_axis(shape: Shape, operands: Sequence[tuple[Cells, Shape]] = ()) -> i
     free = [
         axis
         for axis in range(-len(shape), 0)
-        if (shape[axis] >= MIN_ROWS or any(data_axis(*operand) == axis for operand in operands))
+        if shape[axis] >= (2 if any(data_axis(*operand) == axis for operand in operands) else MIN_ROWS)
         and all(cells.ndim < -axis or cells.shape[axis] == 1 for cells, _ in operands)
     ]
     return max(free, key=lambda axis: shape[axis], default=None)
@@ -79,11 +79,11 @@ def constant_values(cells: Cells, shape: Shape) -> NDArray[Any] | None:
     """The numbers in an array, if none depends on a variable."""
     axis = data_axis(cells, shape)
     columns = np.empty((cells.size, 1 if axis is None else shape[axis]), dtype=complex)
-    for column, cell in zip(columns, cells.flat, strict=True):
-        parts = (cell.real, cell.imag) if isinstance(cell, Complex) else (cell,)
-        if any(part.op is not CONSTANT for part in parts):
+    for column, cell in zip(columns, cells.ravel().tolist(), strict=True):
+        z = as_complex(cell)
+        if z.real.op is not CONSTANT or z.imag.op is not CONSTANT:
             return None
-        column.real, column.imag = parts[0].payload, parts[1].payload if parts[1:] else 0.0
+        column.real, column.imag = z.real.payload, z.imag.payload
     return columns.reshape(shape) if axis is None else columns.reshape(*cells.shape, -1).swapaxes(axis - 1, -1)[..., 0]
 
 

@@ -1,6 +1,5 @@
 """Rules for SciPy's multivariate distributions and kernel density estimates."""
 
-import functools
 import math
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -78,14 +77,16 @@ def _exponential_of(logpdf: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *args, **options: np.exp(logpdf(*args, **options))
 
 
-def _register(family: Any, frozen: type, logpdf: Callable[..., Any], parameters: Callable[[Any], Any]) -> None:
-    def freeze(_: Any, *args: Any, seed: Any = None, **options: Any) -> Any:
-        bound = lambda x: logpdf(x, *args, **options)  # noqa: E731
+def _register(family: Any, frozen: Any, logpdf: Callable[..., Any], parameters: Callable[[Any], Any]) -> None:
+    def freeze(*args: Any, seed: Any = None, **options: Any) -> Any:
+        def bound(x: Any) -> Any:
+            return logpdf(x, *args, **options)
+
         return SimpleNamespace(logpdf=bound, pdf=_exponential_of(bound))
 
-    RULES[family] = functools.partial(freeze, family)
+    RULES[family] = freeze
     RULES[type(family).logpdf] = lambda _, *args, **options: logpdf(*args, **options)
-    RULES[frozen.logpdf] = lambda instance, x: logpdf(x, *parameters(instance))  # type: ignore[attr-defined]
+    RULES[frozen.logpdf] = lambda instance, x: logpdf(x, *parameters(instance))
     for cls in type(family), frozen:
         RULES[cls.pdf] = _exponential_of(RULES[cls.logpdf])
 

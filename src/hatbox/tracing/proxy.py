@@ -62,11 +62,13 @@ def _call(function: Any, *args: Any, **options: Any) -> Any:
 
 
 class Traced:
-    __slots__ = ("_shape", "cells", "kind")
+    __slots__ = ("_shape", "cells", "is_native", "kind")
     __pandas_priority__ = 10_000
 
     def __init__(self, cells: Cells, shape: Shape, kind: str) -> None:
         self.cells, self._shape, self.kind = cells, shape, kind
+        #: Whether it stands for one of Python's own numbers. For them True + True is 2, where in NumPy it is True.
+        self.is_native = False
 
     @property
     def shape(self) -> Shape:
@@ -127,7 +129,7 @@ class Traced:
         return self.flat.copy()
 
     def item(self, *index: Any) -> Any:
-        return self.flat[index] if index else scalar(self.element, self.kind)
+        return self.flat[index] if index else native(scalar(self.element, self.kind))
 
     def tolist(self) -> Any:
         return [self[i].tolist() for i in range(self.shape[0])] if self.shape else self.item()
@@ -147,8 +149,8 @@ class Traced:
         raise AttributeError(f"a traced value has no attribute {name!r}")
 
     def __bool__(self) -> bool:
-        truth = self if self.kind == "b" else self != 0
-        return current().path.decide(truth.element)  # type: ignore[attr-defined]
+        truth = self if self.kind == "b" else _call(np.not_equal, self, 0.0)
+        return current().path.decide(truth.element)
 
     def __index__(self) -> int:
         if self.kind not in "bi":
@@ -223,16 +225,18 @@ class TracedArray(Traced):
 
 def _operator(function: Any, reflected: bool = False) -> Callable[..., Any]:
     def method(*operands: Any) -> Any:
-        if len(operands) == 2 and not isinstance(operands[1], Traced | float | int):
-            if (
-                operands[1] is None
-                or isinstance(operands[1], str)
-                or getattr(operands[1], "__array_ufunc__", 0) is None
-            ):
-                return NotImplemented
-        return current().rebinder.call(function, operands[::-1] if reflected else operands, {})
+        if operands[-1] is None or isinstance(operands[-1], str):
+            return NotImplemented
+        operands = operands[::-1] if reflected else operands
+        if not all(map(is_native, operands)):
+            return _call(function, *operands)
+        return native(_call(function, *(map(_counted, operands) if function is np.add else operands)))
 
     return method
+
+
+def _counted(value: Any) -> Any:
+    return scalar(value.element, "i") if type(value) is Traced and value.kind == "b" else value
 
 
 def _method(function: Any) -> Callable[..., Any]:
@@ -258,6 +262,17 @@ def scalar(element: Element, kind: str = "f") -> Traced:
     return Traced(layout.single(element), (), "c" if isinstance(element, Complex) else kind)
 
 
+def is_native(value: Any) -> bool:
+    return value.is_native if type(value) is Traced else type(value) in (bool, int, float)
+
+
+def native(value: Any) -> Any:
+    """A fresh result, marked as one of Python's own numbers."""
+    if type(value) is Traced:
+        value.is_native = True
+    return value
+
+
 def wrap(cells: Cells, shape: Shape, kind: str) -> Traced:
     """The result of a computation, which is a scalar if it has no axes."""
     return (TracedArray if shape else Traced)(cells, shape, kind)
@@ -268,7 +283,7 @@ def widest(*kinds: str) -> str:
 
 
 def kind_of(dtype: Any) -> str:
-    kind = np.dtype(dtype).kind.replace("u", "i")
+    kind: str = np.dtype(dtype).kind.replace("u", "i")
     if kind not in KINDS:
         raise Blocked(f"an array of {np.dtype(dtype)}")
     return kind
@@ -292,7 +307,7 @@ def operand(value: Any) -> Traced | NDArray[Any]:
     if isinstance(value, np.ndarray) and value.dtype == object:
         value = value.tolist()
     if holds_traced(value):
-        return value if isinstance(value, Traced) else _call(np.stack, value)  # type: ignore[no-any-return]
+        return value if isinstance(value, Traced) else _call(np.stack, value)
     if isinstance(value, np.ma.MaskedArray) or hasattr(value, "unit") or hasattr(value, "units"):
         raise Blocked(f"arithmetic with a {type(value).__name__}")
     array = np.asarray(value)

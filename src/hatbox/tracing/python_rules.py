@@ -16,7 +16,7 @@ from hatbox.graph import operations as op
 from hatbox.graph.nodes import Node
 from hatbox.tracing import complexes, reals
 from hatbox.tracing.elementwise import angle, apply, cast, elementwise, round_to, truth, where
-from hatbox.tracing.proxy import Traced, TracedArray, holds_traced, lift, node_of, scalar
+from hatbox.tracing.proxy import Traced, TracedArray, holds_traced, is_native, lift, native, node_of, scalar
 from hatbox.tracing.rebinding import Globals
 from hatbox.tracing.session import current
 from hatbox.tracing.shapes import likeness
@@ -36,7 +36,7 @@ def _number(value: Any) -> Traced:
     return value if type(value) is Traced and value.kind != "c" else scalar(node_of(value), lift(value).kind)
 
 
-def _math(ufunc: np.ufunc, *args: Any) -> Traced:
+def _math(ufunc: np.ufunc, *args: Any) -> Any:
     """Where NumPy gives NaN, `math` raises. That is the same to the graph unless the function catches it."""
     result = apply(ufunc, *map(_number, args))
     if result.kind == "f" and _is_being_caught() and apply(np.isnan, result):
@@ -51,14 +51,15 @@ def _is_being_caught() -> bool:
     return frame is not None
 
 
+#: Functions that return Python's own numbers.
+_SCALAR_RULES: dict[Any, Callable[..., Any]] = {}
 for _name in *_SHARED_NAMES.split(), *_UFUNC_NAMES:
     _ufunc = getattr(np, _UFUNC_NAMES.get(_name, _name))
-    RULES[getattr(math, _name)] = functools.partial(_math, _ufunc)
+    _SCALAR_RULES[getattr(math, _name)] = functools.partial(_math, _ufunc)
     if hasattr(cmath, _name):
-        RULES[getattr(cmath, _name)] = lambda z, ufunc=_ufunc: apply(ufunc, cast(z, complex))
+        _SCALAR_RULES[getattr(cmath, _name)] = lambda z, ufunc=_ufunc: apply(ufunc, cast(z, complex))
 
 
-@rule(math.log)
 def _log(x: Any, base: Any = None) -> Any:
     return _math(np.log, x) if base is None else _math(np.log, x) / _math(np.log, base)
 
@@ -67,11 +68,11 @@ def _whole(value: Traced) -> Traced:
     return scalar(value.element, "i")
 
 
-def _special(name: str, kind: str = "f", **options: Any) -> Callable[..., Traced]:
+def _special(name: str, kind: str = "f") -> Callable[..., Traced]:
     def function(*args: Any) -> Traced:
         from hatbox.graph.special import FUNCTIONS
 
-        return scalar(FUNCTIONS[name](*map(node_of, args), **options), kind)
+        return elementwise(FUNCTIONS[name], *args, kind=kind)
 
     return function
 
@@ -96,7 +97,8 @@ def _extreme(builtin: Callable[..., Any], ufunc: np.ufunc, method: Any) -> Calla
             return method(values, axis=0)
         if options or any(isinstance(value, tuple | list) for value in values):
             return builtin(*args, **options)
-        return functools.reduce(better, values)
+        result = functools.reduce(better, values)
+        return native(result) if all(map(is_native, values)) else result
 
     return function
 
@@ -111,13 +113,11 @@ def _type(value: Any) -> Any:
     return current().rebinder.adapt(type(likeness(value)))
 
 
-@rule(complex)
 def _complex(real: Any = 0.0, imag: Any = 0.0) -> Any:
-    return cast(real, complex) + cast(imag, complex) * 1j
+    return apply(np.add, real, apply(np.multiply, imag, 1j))
 
 
-@rule(round)
-def _round(number: Any, ndigits: int | None = None) -> Traced:
+def _round(number: Any, ndigits: int | None = None) -> Any:
     return _whole(round_to(number)) if ndigits is None else round_to(number, ndigits)
 
 
@@ -126,14 +126,14 @@ def _hypot(*sides: Any) -> Traced:
     return scalar(reals.hypot(*nodes))
 
 
-RULES |= {
+_SCALAR_RULES |= {
+    complex: _complex,
+    round: _round,
+    math.log: _log,
     isinstance: lambda value, classes: isinstance(likeness(value), original(classes)),
-    **dict.fromkeys([logging.debug, logging.info, logging.warning, warnings.warn], lambda *_, **__: None),
     float: lambda x: scalar(node_of(x)),
     int: lambda x: cast(_number(x), int),
-    bool: lambda x: truth(scalar(lift(x).element, lift(x).kind)) if isinstance(x, Traced) else bool(x),
-    max: _extreme(max, np.maximum, np.max),
-    min: _extreme(min, np.minimum, np.min),
+    bool: lambda x: truth(x.item()) if isinstance(x, Traced) else bool(x),
     any: lambda values: truth(_reduced(np.logical_or, np.any, values, False)),
     all: lambda values: truth(_reduced(np.logical_and, np.all, values, True)),
     math.prod: lambda values, start=1: _reduced(np.multiply, np.prod, values, start),
@@ -160,3 +160,9 @@ RULES |= {
     cmath.polar: lambda z: (abs(z), angle(z)),
     cmath.rect: lambda r, phi: elementwise(complexes.polar, r, phi),
 }
+
+for _function, _rule in _SCALAR_RULES.items():
+    RULES[_function] = lambda *args, _rule=_rule, **options: native(_rule(*args, **options))
+RULES[max], RULES[min] = _extreme(max, np.maximum, np.max), _extreme(min, np.minimum, np.min)
+RULES[np.i0] = _special("i0")
+rule(logging.debug, logging.info, logging.warning, warnings.warn)(lambda *_, **__: None)

@@ -58,6 +58,10 @@ def is_nonzero(x: Node) -> Node:
     return negation(equal(x, FALSE))
 
 
+def _has_atoms(x: Node) -> bool:
+    return current().discrete or current().facts.is_stepped(x)
+
+
 def ceil(x: Node) -> Node:
     return -op.floor(-x)
 
@@ -69,7 +73,7 @@ def trunc(x: Node) -> Node:
 def rint(x: Node) -> Node:
     """The nearest whole number, and the even one of two."""
     nearest = op.floor(x + 0.5)
-    return nearest - op.equal(nearest, x + 0.5) * op.remainder(nearest, 2.0) if current().discrete else nearest
+    return nearest - op.equal(nearest, x + 0.5) * op.remainder(nearest, 2.0)
 
 
 def hypot(*sides: Node) -> Node:
@@ -90,7 +94,7 @@ def copysign(size: Node, sign: Node) -> Node:
 
 def sinc(x: Node) -> Node:
     ratio = op.sin(math.pi * x) / (math.pi * x)
-    return op.where(op.zero(x), 1.0, ratio) if current().discrete else ratio
+    return op.where(op.zero(x), 1.0, ratio) if x.rows > 1 or _has_atoms(x) else ratio
 
 
 def _ignoring_nan(choose: Callable[[Node, Node], Node]) -> Callable[[Node, Node], Node]:
@@ -99,7 +103,7 @@ def _ignoring_nan(choose: Callable[[Node, Node], Node]) -> Callable[[Node, Node]
 
 def _exact_on_integers(name: str, composition: Callable[[Node], Node]) -> Callable[[Node], Node]:
     """log(1000) / log(10) falls short of 3, which matters only where single points carry mass."""
-    return lambda x: OPERATIONS[name](x) if current().discrete else composition(x)
+    return lambda x: OPERATIONS[name](x) if _has_atoms(x) else composition(x)
 
 
 def _power(base: Node, exponent: Node) -> Node:
@@ -176,7 +180,7 @@ ANALYSIS: dict[np.ufunc, Callable[..., Node]] = {
     np.hypot: hypot,
     np.arctan2: arctan2,
     np.copysign: copysign,
-    np.heaviside: lambda x, middle: op.positive(x) + (middle * op.zero(x) if current().discrete else 0.0),
+    np.heaviside: lambda x, middle: op.where(op.zero(x), middle, op.positive(x)),
     **dict.fromkeys([np.deg2rad, np.radians], lambda x: x * (math.pi / 180)),
     **dict.fromkeys([np.rad2deg, np.degrees], lambda x: x * (180 / math.pi)),
 }

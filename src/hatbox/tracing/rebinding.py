@@ -21,9 +21,9 @@ from hatbox.tracing.proxy import Traced, holds_traced
 from hatbox.tracing.session import Blocked, OverLimit, Unsteady, current
 from hatbox.tracing.shapes import as_array
 from hatbox.tracing.standins import RULES, find_rule, find_stand_in, is_library, module_of, name_of
-from hatbox.tracing.views import ClassView, LibraryView, ModuleView, ObjectView, View, original, traced_super
+from hatbox.tracing.views import ClassView, LibraryView, ModuleView, ObjectView, View, assigned, original, traced_super
 
-_INERT = (numbers.Number, str, bytes, type(None), np.generic, np.dtype, range, slice, BaseException, Traced)
+_INERT = (View, numbers.Number, str, bytes, type(None), np.generic, np.dtype, range, slice, BaseException, Traced)
 #: Modules whose objects may have methods that are called on traced values.
 _MODELS = "scipy.", "numpy.polynomial", "numpy.lib", "numba.", "statistics"
 _SOURCE_KEYS = "__name__", "__package__", "__spec__", "__file__"
@@ -71,6 +71,13 @@ def _has_methods(cls: type) -> bool:
     )
 
 
+def _for_library(value: Any) -> Any:
+    """The original of an argument, unless that would lose what the function has assigned to it."""
+    if type(value) is containers.Data:
+        return value.view(np.ndarray)
+    return value if type(value) is ObjectView and assigned(value) else original(value)
+
+
 def _iterates(function: Any, decisions: int) -> bool:
     """Whether a call is to a solver that has begun to branch on the variable. Following it would be hopeless."""
     return decisions > 0 and module_of(function).startswith(("scipy.optimize", "scipy.integrate._ivp"))
@@ -86,7 +93,7 @@ class Rebinder:
 
     def adapt(self, value: Any) -> Any:
         """What traced code sees in place of `value`."""
-        if type(value) is float or isinstance(value, View) or isinstance(value, _INERT):
+        if type(value) is float or isinstance(value, _INERT):
             return value
         if id(value) not in self._copies:
             self.remember(value, self._adapt(value))
@@ -133,7 +140,7 @@ class Rebinder:
                 return self.call(function, args, options)
             args, options = constants
         randomness.check_call(function, args, options)
-        args, options = [original(arg) for arg in args], {name: original(arg) for name, arg in options.items()}
+        args, options = [_for_library(arg) for arg in args], {name: _for_library(arg) for name, arg in options.items()}
         result = self._blaming(function, function, args, options, expected=(Exception,))
         if type(result) is np.ndarray or type(result) is containers.Data:
             writable = current().writable and result.dtype.kind in "bifc" and result.size

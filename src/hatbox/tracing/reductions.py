@@ -89,13 +89,18 @@ def reduce(
     for i in axes:
         part = layout.collapsed(a.shape, i - a.ndim)
         slices = [TracedArray(cells, part, a.kind) for cells in np.split(a.cells, a.shape[i], i)]
-        a = functools.reduce(functools.partial(apply, ufunc), slices)  # type: ignore[arg-type]
+        a = functools.reduce(functools.partial(apply, ufunc), slices)
     a = cast(a if keepdims else reshape(a, kept), None)
     return a if initial is None else apply(ufunc, a, initial)
 
 
+def _moved(a: Any, axis: int | None, destination: int) -> Any:
+    """An array with one axis moved, or flattened if `axis` is None."""
+    return reshape(a, -1) if axis is None else RULES[np.moveaxis](a, axis, destination)
+
+
 def _accumulate(ufunc: np.ufunc, a: Any, axis: int | None = None, dtype: Any = None) -> Traced:
-    entries = list(np.moveaxis(reshape(a, -1) if axis is None else lift(a), axis or 0, 0))  # type: ignore[arg-type]
+    entries = list(_moved(a, axis, 0))
     running = [cast(entries[0], dtype or (int if entries[0].kind == "b" else None))]
     for entry in entries[1:]:
         running.append(apply(ufunc, running[-1], entry))
@@ -134,7 +139,7 @@ def _skipping_nan(function: Callable[..., Any], a: Any, *args: Any, **options: A
 
 def _position(ufunc: np.ufunc, a: Any, axis: int | None = None) -> Any:
     """The first position of the greatest or least entry."""
-    a = np.moveaxis(reshape(a, -1) if axis is None else lift(a), axis or 0, -1)  # type: ignore[arg-type]
+    a = _moved(a, axis, -1)
     found = a == reduce(ufunc, a, -1, keepdims=True)
     return reduce(np.minimum, choose(found, np.arange(a.shape[-1]), a.shape[-1] - 1), -1)
 
@@ -142,7 +147,7 @@ def _position(ufunc: np.ufunc, a: Any, axis: int | None = None) -> Any:
 @rule(np.sort)
 def _sort(a: Any, axis: int = -1, **_: Any) -> Traced:
     """An insertion network, which sorts without a branch."""
-    entries = list(np.moveaxis(lift(a), axis, 0))  # type: ignore[arg-type]
+    entries = list(_moved(a, axis, 0))
     for end in range(1, len(entries)):
         for i in range(end, 0, -1):
             entries[i - 1 : i + 1] = [apply(ufunc, *entries[i - 1 : i + 1]) for ufunc in (np.minimum, np.maximum)]
@@ -151,7 +156,7 @@ def _sort(a: Any, axis: int = -1, **_: Any) -> Traced:
 
 @rule(np.median)
 def _median(a: Any, axis: int | None = None) -> Any:
-    ordered = _sort(reshape(a, -1) if axis is None else np.moveaxis(lift(a), axis, -1))
+    ordered = _sort(_moved(a, axis, -1))
     count = ordered.shape[-1]
     return mean(ordered[..., (count - 1) // 2 : count // 2 + 1], -1)
 
@@ -163,8 +168,10 @@ for _ufunc in _REDUCTIONS:
 RULES |= {
     np.sum: functools.partial(reduce, np.add),
     np.prod: functools.partial(reduce, np.multiply),
-    **dict.fromkeys([np.max, np.amax], functools.partial(reduce, np.maximum)),
-    **dict.fromkeys([np.min, np.amin], functools.partial(reduce, np.minimum)),
+    np.max: functools.partial(reduce, np.maximum),
+    np.amax: functools.partial(reduce, np.maximum),
+    np.min: functools.partial(reduce, np.minimum),
+    np.amin: functools.partial(reduce, np.minimum),
     np.any: functools.partial(reduce, np.logical_or),
     np.all: functools.partial(reduce, np.logical_and),
     np.cumsum: functools.partial(_accumulate, np.add),

@@ -12,9 +12,7 @@ from hatbox.tracing import layout
 from hatbox.tracing.containers import on_objects
 from hatbox.tracing.elementwise import aligned, apply, cast, elementwise, is_selection, kind, where
 from hatbox.tracing.proxy import KINDS, Traced, TracedArray, lift, operand, plain, widest, wrap
-from hatbox.tracing.session import current
 from hatbox.tracing.standins import RULES, rule
-
 
 # Vectors at least this long are joined without spelling them out.
 _LONG = 32
@@ -114,7 +112,7 @@ def scattered(vector: Traced, places: Any, values: Any) -> Any:
 
 @rule(np.stack)
 def stack(arrays: Sequence[Any], axis: int = 0, dtype: Any = None) -> Traced:
-    return concatenate([np.expand_dims(operand(array), axis) for array in arrays], axis, dtype)  # type: ignore[arg-type]
+    return concatenate([np.expand_dims(operand(array), axis) for array in arrays], axis, dtype)
 
 
 @rule(np.hstack)
@@ -160,7 +158,7 @@ def likeness(value: Any) -> Any:
     if isinstance(value, TracedArray):
         return np.broadcast_to(value.dtype.type(0), value.shape)
     if isinstance(value, Traced):
-        return 0 if value.kind == "i" and current().discrete else value.dtype.type(0)
+        return value.dtype.type(0).item() if value.is_native else value.dtype.type(0)
     return value
 
 
@@ -180,6 +178,7 @@ def _plain(value: Any) -> Any:
     return plain(value, "a count or position") if isinstance(value, Traced) else value
 
 
+_function: Any
 for _function in np.diag, np.diagonal, np.tril, np.triu, np.repeat, np.tile, np.roll, np.delete, np.flip:
     RULES[_function] = partial(_rearranged_by, _function)
 for _function in np.squeeze, np.expand_dims:

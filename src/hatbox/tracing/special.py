@@ -70,8 +70,6 @@ for _name in FUNCTIONS | _OF_COMPLEX:
     if (_original := getattr(scipy.special, _name, None)) is not None:
         RULES[_original] = _rule_for(_name, _original)
 
-RULES[np.i0] = RULES[scipy.special.i0]
-
 
 @rule(scipy.special.sph_harm_y)
 def _spherical_harmonic(n: int, m: int, theta: Any, phi: Any) -> Any:

@@ -88,7 +88,7 @@ def _univariate_spline(spline: Any, x: Any, nu: int = 0, ext: Any = None) -> Any
 
 @rule(interpolate.interp1d.__call__)
 def _interp1d(table: Any, x: Any) -> Any:
-    if not isinstance(table, interpolate.interp1d) or table.y.ndim > 1:
+    if not hasattr(table, "_kind") or table.y.ndim > 1:
         raise Blocked(f"a call of {type(table).__name__}, unless it is an interp1d of one column")
     x, knots, kind = lift(x), table.x.astype(float), table._kind
     if kind == "spline":

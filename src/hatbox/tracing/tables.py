@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from hatbox.graph import operations as op
 from hatbox.intervals.piecewise import Piecewise
-from hatbox.tracing.elementwise import Selection, elementwise, kind, where
-from hatbox.tracing.proxy import Traced, holds_traced, kind_of, known, lift, operand, plain
+from hatbox.tracing.elementwise import Selection, elementwise, where
+from hatbox.tracing.proxy import Traced, kind_of, known, lift, plain
 from hatbox.tracing.session import Blocked, current
 from hatbox.tracing.standins import rule
 
@@ -41,6 +41,7 @@ def steps(values: NDArray[Any], index: Any, positions: NDArray[Any] | None = Non
 
 def look_up(array: NDArray[Any], indices: Sequence[Any]) -> Any:
     """``array[indices]``. An index out of range raises on a path of its own, as it does in NumPy."""
+    index: Any
     wrapped = []
     for index, length in zip(map(lift, indices), array.shape, strict=False):
         if np.any(index >= length) or np.any(index < -length):
@@ -51,7 +52,7 @@ def look_up(array: NDArray[Any], indices: Sequence[Any]) -> Any:
 
 def _may_be_negative(index: Traced) -> bool:
     cells = (index.values if isinstance(index, Selection) else index).cells
-    return any(current().facts.range(cell)[0] < 0 for cell in cells.flat)
+    return any(current().facts.range(cell)[0] < 0 for cell in cells.ravel().tolist())
 
 
 def entry(array: NDArray[Any], indices: Sequence[Any]) -> Any:

@@ -18,7 +18,8 @@ from hatbox.tracing import indexing, linalg, python_rules, reductions, shapes  #
 from hatbox.tracing.branches import MAX_PATHS, TooManyPaths, explore
 from hatbox.tracing.calling import Caller
 from hatbox.tracing.facts import Box
-from hatbox.tracing.proxy import lift, node_of, scalar
+from hatbox.tracing.fusing import fuse
+from hatbox.tracing.proxy import lift, native, node_of, scalar
 from hatbox.tracing.rebinding import Globals, Rebinder
 from hatbox.tracing.session import Blocked, OverLimit, Session, Unsteady, Unwritable
 from hatbox.tracing.standins import is_library
@@ -80,7 +81,7 @@ class _Tracer:
             root = explore(self._run, op.where, limit)
         for failure, box in self._failures[:_FEW_PATHS]:
             self._confirm(root, failure, box)
-        return root
+        return fuse(root) if self._session.tables else root
 
     def _confirm(self, root: Node, failure: Exception, box: Box) -> None:
         """A path within `box` raised. If a probe takes it, the real function must raise too, and that is reported."""
@@ -99,7 +100,9 @@ class _Tracer:
         session, caller = self._session, self._caller
         session.rebinder, session.blocked = Rebinder(), None
         d, whole = caller.domain.dimension, caller.domain.discrete and not caller.form.floats
-        args = caller.form.arguments([scalar(each, "i" if whole else "f") for each in self._variables[:d]], lift)
+        args = caller.form.arguments(
+            [native(scalar(each, "i")) if whole else scalar(each) for each in self._variables[:d]], lift
+        )
         named = {name: scalar(each) for name, each in zip(caller.parameters, self._variables[d:], strict=True)}
         try:
             with np.errstate(all="ignore"):

@@ -35,7 +35,9 @@ def verify(caller: Caller, root: Node, variables: Sequence[Node], points: Floats
             actual = caller.value(point)
         except HatboxError as error:
             # Where the graph is undefined too, the two agree. Whether that matters is for the bounds to say.
-            if math.isnan(expected) or (_is_arithmetic(error.__cause__) and _leaves_floats(root, variables, point)):
+            if math.isnan(expected) or (
+                _is_arithmetic(error.__cause__) and _may_fail(root, variables, point, expected)
+            ):
                 continue
             raise
         if not repeated:
@@ -94,6 +96,11 @@ def _is_rounding(actual: float, root: Node, variables: Sequence[Node], point: Se
         return True  # the logarithm of a subnormal number
     lost = not math.isfinite(actual) or (actual == 0 and not log)
     return lost and ((actual == -math.inf and log and high < math.log(_TINY)) or _leaves_floats(root, variables, point))
+
+
+def _may_fail(root: Node, variables: Sequence[Node], point: Sequence[float], value: float) -> bool:
+    # The graph has log(exp(u)) as u, so there the value alone tells of the underflow.
+    return abs(value) > math.log(_HUGE) or _leaves_floats(root, variables, point)
 
 
 def _leaves_floats(root: Node, variables: Sequence[Node], point: Sequence[float]) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from hatbox.tracing.proxy import holds_traced
 from hatbox.tracing.session import current
 
 _SPECIAL_METHODS = "len iter next getitem setitem contains enter exit float int index neg abs lt le gt ge"
@@ -49,6 +50,12 @@ def original(value: Any) -> Any:
     return value._view_target if isinstance(value, View) else value
 
 
+def assigned(view: View) -> dict[str, Any]:
+    """The attributes that have been set on a view."""
+    own: dict[str, Any] = vars(View)["__dict__"].__get__(view)
+    return own
+
+
 class ModuleView(View):
     def __getattr__(self, name: str) -> Any:
         vars(self)[name] = value = super().__getattr__(name)
@@ -84,6 +91,12 @@ class ObjectView(View):
     def __class__(self) -> type:
         return type(self._view_target)
 
+    @property
+    def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
+        own = assigned(self)
+        own |= {name: getattr(self, name) for name in vars(self._view_target) if name not in own}
+        return own
+
     def __call__(self, /, *args: Any, **options: Any) -> Any:
         return self.__getattr__("__call__")(*args, **options)
 
@@ -107,7 +120,9 @@ class ClassView(View):
 
     def __call__(self, /, *args: Any, **options: Any) -> Any:
         cls = self._view_target
-        if cls.__new__ is not object.__new__ or not isinstance(cls.__init__, FunctionType):
+        extends_library = any(base.__module__.startswith(("numpy", "scipy")) for base in cls.__mro__)
+        simple = cls.__new__ is object.__new__ and isinstance(cls.__init__, FunctionType)
+        if not simple or (extends_library and not holds_traced((args, options))):
             return current().rebinder.adapt(cls(*args, **options))
         instance = ObjectView(object.__new__(cls))
         instance.__getattr__("__init__")(*args, **options)
