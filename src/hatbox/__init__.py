@@ -1,6 +1,18 @@
 """Exact, independent draws from a density, under an envelope that is proven rather than guessed."""
 
+from hatbox.diagnostics import goodness_of_fit
+from hatbox.distribution import Distribution
 from hatbox.errors import EnvelopeError, HatboxError, UnprovableError
+from hatbox.methods.inversion import Inversion
 from hatbox.sampler import Sampler, sample
 
-__all__ = ["EnvelopeError", "HatboxError", "Sampler", "UnprovableError", "sample"]
+__all__ = [
+    "Distribution",
+    "EnvelopeError",
+    "HatboxError",
+    "Inversion",
+    "Sampler",
+    "UnprovableError",
+    "goodness_of_fit",
+    "sample",
+]

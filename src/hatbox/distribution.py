@@ -1,17 +1,34 @@
-"""What every sampler offers besides its draws."""
+"""What every sampler offers besides its draws. None of it costs anything until it is used."""
 
 import math
-from typing import Any
+import reprlib
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from hatbox.arrays import Floats
+from hatbox.domain import Domain
+from hatbox.engine.bits import Seed
 from hatbox.engine.drawing import Drawing
-from hatbox.envelope.envelope import Omitted
-from hatbox.plans import Plan
+from hatbox.engine.tabled import TableSource
+from hatbox.envelope.envelope import Envelope, Omitted
+from hatbox.errors import HatboxError
+from hatbox.plans import Plan, plan_envelope, plan_weights
+
+if TYPE_CHECKING:
+    from hatbox.quadrature.laws import Law
+
+# In several dimensions, wide bounds on the normaliser are narrowed by the acceptance rate of this many proposals.
+_NORMALIZER_PROPOSALS = 200_000
+_NORMALIZER_DEVIATIONS = 4.0
+_CLOSE_BOUNDS = 1e-3
 
 
 class Distribution(Drawing):
-    """Base of every exact sampler."""
+    """Base of every exact sampler. Its methods take and give arrays, and are named as in `scipy.stats.Normal`."""
 
     def __init__(self, plan: Plan, name: str) -> None:
         super().__init__(plan.source)
@@ -32,11 +49,160 @@ class Distribution(Drawing):
         """The share of the mass beyond the range of the output type, and whether that figure is a proven bound."""
         return self._plan.omitted
 
+    @property
+    def integration_error(self) -> float:
+        """An estimate of the error of `cdf`, and of the relative error of `pdf`. The draws do not depend on either."""
+        return self._normalizer[1]
+
     def support(self) -> tuple[Any, Any]:
         """The lower and upper ends of the domain."""
         domain = self._plan.domain
         low, high = zip(*domain.sides, strict=True)
         return (np.array(low), np.array(high)) if domain.event_shape else (low[0], high[0])
+
+    def pdf(self, x: ArrayLike) -> Any:
+        """The normalised density. In d dimensions, the last axis of `x` holds the coordinates."""
+        return _exp(self.logpdf(x))
+
+    def logpdf(self, x: ArrayLike) -> Any:
+        """The logarithm of `pdf`, which stays finite where that underflows."""
+        if self._plan.domain.discrete:
+            raise HatboxError("A discrete distribution has no density. Use pmf or logpmf.")
+        return self._log_normalized(x)
+
+    def pmf(self, k: ArrayLike) -> Any:
+        """The probability of each integer."""
+        return _exp(self.logpmf(k))
+
+    def logpmf(self, k: ArrayLike) -> Any:
+        """The logarithm of `pmf`, which stays finite where that underflows."""
+        if not self._plan.domain.discrete:
+            raise HatboxError("A continuous distribution gives no probability to single points. Use pdf or logpdf.")
+        return self._log_normalized(k)
+
+    def cdf(self, x: ArrayLike) -> Any:
+        """The probability of a draw at or below x."""
+        return _elementwise(self._law_for("cdf").probabilities, x, "x", upper=False)
+
+    def ccdf(self, x: ArrayLike) -> Any:
+        """The probability of a draw above x. Unlike ``1 - cdf(x)``, it keeps its digits far into the tail."""
+        return _elementwise(self._law_for("ccdf").probabilities, x, "x", upper=True)
+
+    def icdf(self, p: ArrayLike) -> Any:
+        """The least x whose `cdf` reaches p, as a float. It is NaN for p outside [0, 1]."""
+        return _elementwise(self._law_for("icdf").quantiles, p, "p", upper=False)
+
+    def iccdf(self, p: ArrayLike) -> Any:
+        """The least x whose `ccdf` has fallen to p."""
+        return _elementwise(self._law_for("iccdf").quantiles, p, "p", upper=True)
+
+    def mean(self) -> float:
+        """The mean: infinite if one tail is too heavy for it, and NaN if both are or if that cannot be told."""
+        return self._law_for("mean").mean
+
+    def variance(self) -> float:
+        """The variance: inf if a tail is too heavy for it, and NaN if the mean is or if that cannot be told."""
+        return self._law_for("variance").variance
+
+    def truncate(self, low: float = -math.inf, high: float = math.inf) -> "Distribution":
+        """This distribution on the part of its domain from `low` to `high`, both included.
+
+        It gets a fresh envelope, so a far tail is drawn as fast and as exactly as anything else.
+        """
+        self._require_one_variable("truncate")
+        plan, domain = self._plan, _overlap(self._plan.domain, low, high)
+        if plan.enumerated:
+            return self._truncated(plan_weights(self._log_weights(domain), domain.sides[0], log=True))
+        return self._truncated(plan_envelope(plan.envelope_on(*domain.sides[0]), domain))
+
+    def to_scipy(self) -> Any:
+        """This distribution as a random variable of `scipy.stats`, for use in `Mixture`, `truncate` and the like."""
+        from hatbox.scipy_bridge import random_variable
+
+        self._require_one_variable("to_scipy")
+        return random_variable(self, self._plan.domain.discrete)
+
+    def plot(self, ax: Any = None, *, n: int = 20_000, rng: Seed = 0) -> Any:
+        """Draw the density, hat and squeeze over a histogram of n draws, and return the Matplotlib axes.
+
+        In several dimensions it is a corner plot, with a square array of axes.
+        """
+        from hatbox import plotting
+
+        return (plotting.corner if self._plan.domain.event_shape else plotting.envelope)(self, ax, n=n, rng=rng)
+
+    def _truncated(self, plan: Plan) -> "Distribution":
+        """A sampler for the plan of a truncation. The classic methods' constants do not carry over to it."""
+        from hatbox.sampler import Sampler
+
+        sampler = Sampler.__new__(Sampler)
+        Distribution.__init__(sampler, plan, self._name)
+        return sampler
+
+    def _log_lines(self, x: Floats) -> tuple[Floats | None, Floats | None]:
+        """The logarithms of the hat and the squeeze, in the units of f, where the method has them to show."""
+        from hatbox.plotting.lines import log_lines
+
+        envelope = self._plan.envelope
+        return log_lines(envelope.bands, x) if envelope and isinstance(self._source, TableSource) else (None, None)
+
+    def _require_one_variable(self, method: str) -> None:
+        if shape := self._plan.domain.event_shape:
+            raise HatboxError(
+                f"{method} needs a density of one variable, but draws from this one have shape {shape}. "
+                "Use pdf or logpdf, work with draws, or build a sampler on one (low, high) pair."
+            )
+
+    def _law_for(self, method: str) -> "Law":
+        self._require_one_variable(method)
+        return self._law
+
+    @cached_property
+    def _law(self) -> "Law":
+        from hatbox.quadrature.laws import Enumerated, Integrated
+
+        domain = self._plan.domain
+        if self._plan.enumerated:
+            return Enumerated(self._log_weights(domain), domain.sides[0][0])
+        return Integrated(self._envelope, domain.sides[0])
+
+    @cached_property
+    def _envelope(self) -> Envelope:
+        return self._plan.envelope or self._plan.envelope_on(*self._plan.domain.sides[0])
+
+    def _log_weights(self, domain: Domain) -> Floats:
+        low, high = domain.sides[0]
+        return self._plan.log_density(np.arange(int(high - low) + 1) + low)
+
+    @cached_property
+    def _normalizer(self) -> tuple[float, float]:
+        """The logarithm of the integral or sum of f, and its error."""
+        if not self._plan.domain.event_shape:
+            return self._law.log_normalizer, self._law.error
+        low, high = self.log_normalizer
+        if high - low > 2 * _CLOSE_BOUNDS:
+            pilot = self.measure(100, rng=0)
+            run = self.measure(max(int(_NORMALIZER_PROPOSALS * pilot.acceptance), 1000), rng=1)
+            rates = run.acceptance_interval(math.erf(_NORMALIZER_DEVIATIONS / math.sqrt(2)))
+            low, high = np.clip(np.log(rates) + self._plan.log_hat_mass, low, high).tolist()
+        return (low + high) / 2, math.expm1((high - low) / 2)
+
+    def _log_normalized(self, points: ArrayLike) -> Any:
+        domain, x = self._plan.domain, reals(points, "x")
+        if domain.event_shape and x.shape[-1:] != domain.event_shape:
+            raise HatboxError(f"x has shape {x.shape}, but its last axis must hold {domain.dimension} coordinates.")
+        rows, (low, high) = x.reshape(-1, domain.dimension), np.array(domain.sides, float).T
+        allowed = (rows >= low) & (rows <= high) & np.isfinite(rows)
+        inside = (allowed & (rows == np.floor(rows)) if domain.discrete else allowed).all(axis=1)
+        y = np.where(np.isnan(rows).any(axis=1), np.nan, -np.inf)
+        if inside.any():
+            y[inside] = self._plan.probe(rows[inside].reshape(-1, *domain.event_shape))
+        if not domain.discrete and (removable := inside & np.isnan(y)).any():
+            beside = rows[removable] + np.where(rows[removable] < high, 1, -1) * np.spacing(
+                abs(rows[removable]) + 1e-250
+            )
+            y[removable] = self._plan.probe(beside.reshape(-1, *domain.event_shape))
+        return (y - self._normalizer[0]).reshape(x.shape[: x.ndim - len(domain.event_shape)])[()]
 
     def _expected_acceptance(self) -> tuple[float, float]:
         least, most = (math.exp(min(end - self._plan.log_hat_mass, 0.0)) for end in self.log_normalizer)
@@ -45,5 +211,41 @@ class Distribution(Drawing):
     def __repr__(self) -> str:
         plan = self._plan
         acceptance = math.floor(self._expected_acceptance()[0] * 1e4) / 1e4
-        kind = "the integers of " if plan.domain.discrete else ""
-        return f"<{type(self).__name__} of {self._name} on {kind}{plan.domain}: {plan.guarantee} {plan.method}, acceptance >= {acceptance:g}>"
+        return f"<{self._title}: {plan.guarantee} {plan.method}, acceptance >= {acceptance:g}>"
+
+    @property
+    def _title(self) -> str:
+        kind = "the integers of " if self._plan.domain.discrete else ""
+        return f"{type(self).__name__} of {self._name} on {kind}{self._plan.domain}"
+
+
+def reals(values: ArrayLike, name: str) -> Floats:
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "biuf" or (array.dtype == object and all(each is not None for each in array.flat)):
+            return array.astype(float, copy=False)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise HatboxError(f"{name} must be a real number or an array of them, not {reprlib.repr(values)}.")
+
+
+def _elementwise(function: Callable[[Floats, bool], Floats], values: ArrayLike, name: str, upper: bool) -> Any:
+    array = reals(values, name)
+    return function(array.ravel(), upper).reshape(array.shape)[()]
+
+
+def _exp(y: Any) -> Any:
+    with np.errstate(under="ignore", over="ignore"):
+        return np.exp(y)
+
+
+def _overlap(domain: Domain, low: float, high: float) -> Domain:
+    if not (domain.discrete and low == high):
+        Domain.parse((low, high))  # refuses ends that are no numbers, or are reversed
+    first, last = max(low, domain.sides[0][0]), min(high, domain.sides[0][1])
+    if domain.discrete:
+        first = math.ceil(first) if math.isfinite(first) else first
+        last = math.floor(last) if math.isfinite(last) else last
+    if first > last or (first == last and not domain.discrete):
+        raise HatboxError(f"Nothing of the domain {domain} lies from {low} to {high}. Choose ends that overlap it.")
+    return Domain.parse((first, last), domain.discrete)

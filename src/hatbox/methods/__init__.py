@@ -1,0 +1,1 @@
+"""Classic rejection, and the other methods that it is compared with."""
