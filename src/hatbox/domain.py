@@ -46,7 +46,7 @@ class Domain:
 def _number(end: Any) -> float | None:
     if getattr(end, "shape", None) == ():
         end = end.item()
-    if isinstance(end, numbers.Integral) and abs(end) < 2**64:
+    if isinstance(end, numbers.Integral) and abs(int(end)) < 2**64:
         return int(end)
     try:
         return float(end) if isinstance(end, numbers.Real) else None

@@ -42,7 +42,7 @@ def reach(low: float, high: float, discrete: bool) -> tuple[float, float]:
 def cover(low: float, high: float, discrete: bool, coarseness: int = 1) -> Floats:
     """First cells, with shape (2, cells), from `low` to `high`: finest near 1, and even across a moderate span."""
     magnitudes = np.concatenate([_MAGNITUDES[::coarseness], _FAR])
-    even = np.arange(1, 64 // coarseness) * ((high - low) / (64 // coarseness)) + low if high - low < 1e18 else []
+    even = np.linspace(low, high, 64 // coarseness + 1) if high - low < 1e18 else np.empty(0)
     inner = np.concatenate([magnitudes, -magnitudes, even, [0.0]])
     if discrete:
         inner = np.floor(np.append(inner, [1.0, 2.0]))

@@ -70,7 +70,7 @@ class Chart:
                 (y[:, loose],) = self.enclose(iv.point(t[loose]), wide=True)
             middle: Floats = y[0] / 2 + y[1] / 2
             if (loose := y[1] - y[0] > LOOSE).any():
-                # Rounding leaves a step undecided, or sends a logarithm to -inf. Floats settle it, as in the user's code.
+                # Rounding leaves a step undecided, or sends a logarithm to -inf. Floats settle it.
                 middle[loose] = np.fmin(np.fmax(self._floats(t[loose]), y[0, loose]), y[1, loose])
         return middle
 

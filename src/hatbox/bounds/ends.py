@@ -78,6 +78,8 @@ def estimate(end: End, place: str, distances: Floats, enclosures: Floats) -> Rem
     if not known[0]:
         return Remainder(np.inf, False, place)
     distances, (least, most) = distances[known], np.maximum(enclosures[:, known], -1e300)
+    if most.max() == -1e300:
+        return Remainder(-np.inf, False, place)
     if len(most) < 2 or (most[-1] > -1e300 and most[-1] >= most[-2] - 1e-6):
         if len(most) > 1 and least[-1] > most[-1] - 1:
             raise _divergence(end, place, "does not appear to be integrable")

@@ -1,6 +1,6 @@
 """Straight lines above and below a function on each cell, from enclosures of its values and its slope."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class Survey(NamedTuple):
     @property
     def looseness(self) -> Floats:
         """The width of the wider of the enclosures at the ends. An exact infinity has none."""
-        return np.fmax(self.first[1] - self.first[0], self.last[1] - self.last[0])
+        return cast(Floats, np.fmax(self.first[1] - self.first[0], self.last[1] - self.last[0]))
 
 
 class Lines(NamedTuple):
@@ -38,18 +38,18 @@ class Lines(NamedTuple):
 def _ceilings(enclosure: Floats) -> Floats:
     """Raised enough to absorb the rounding of the few sums that follow."""
     ends = enclosure[::-1] * _CEILINGS
-    return ends * (1 + 4 * EPSILON * np.sign(ends))
+    return cast(Floats, ends * (1 + 4 * EPSILON * np.sign(ends)))
 
 
 def _climbs(survey: Survey, length: Floats) -> Floats:
     climb = survey.slopes[::-1] * _CEILINGS * length
-    return climb * (1 + _SLOPE_SLACK * np.sign(climb))
+    return cast(Floats, climb * (1 + _SLOPE_SLACK * np.sign(climb)))
 
 
 def extremes(survey: Survey, length: Floats) -> Floats:
     """Enclose the function on each cell, by the best of its plain enclosure and the mean value theorem."""
     ceilings = _level(survey, _ceilings(survey.first), _ceilings(survey.last), _climbs(survey, length))
-    return (ceilings * _CEILINGS)[::-1]
+    return cast(Floats, (ceilings * _CEILINGS)[::-1])
 
 
 def _level(survey: Survey, first: Floats, last: Floats, climb: Floats) -> Floats:

@@ -149,4 +149,5 @@ class _Judge:
             raise self.condition.failure(f"x = {witness:.0f}" if self.ulps == 0 else f"x = {witness}")
         widths = np.nan_to_num(values[1, 0] - values[0, 0], posinf=0.0).reshape(points.shape)
         # The smaller width, or a huge value at one end would excuse too much. An exact end says nothing.
-        return np.where(widths.all(axis=0), widths.min(axis=0), widths.max(axis=0)) * 4 + 4 * cells.SLIVER
+        rounding: Floats = np.where(widths.all(axis=0), widths.min(axis=0), widths.max(axis=0))
+        return 4 * (rounding + cells.SLIVER)

@@ -31,6 +31,7 @@ class Bands:
     discrete: bool
 
     @property
+    @np.errstate(under="ignore")
     def hat_masses(self) -> Floats:
         masses: Floats = (self.right - self.left) * self.hat.mean(axis=0)
         return masses
@@ -49,6 +50,7 @@ class Bands:
         ends = np.append(self.positions(cells, self.left[cells]), self.positions(cells, self.right[cells]))
         return float(ends.min()), float(ends.max())
 
+    @np.errstate(under="ignore")
     def landmarks(self, count: int) -> Floats:
         """Some values of x that are spread over the mass, and over its tails."""
         masses = self.hat_masses

@@ -90,7 +90,8 @@ def finish(
     cells = cells.take(cells.log_masses[HAT] > -np.inf).in_order()
     log_scale = max(most - _LOG_MASS, cells.hat.max() - _LOG_TALLEST)
     hat, squeeze = np.exp(cells.hat - log_scale) * (1 + _SLACK), np.exp(cells.squeeze - log_scale) * (1 - _SLACK)
-    bands = Bands(*cells.edges, hat, np.minimum(squeeze, hat), cells.chart, origin, direction, log_scale, discrete)
+    left, right = cells.edges
+    bands = Bands(left, right, hat, np.minimum(squeeze, hat), cells.chart, origin, direction, log_scale, discrete)
     rounding = _SLACK * (1 + 1e-3 * abs(most))
     log_normalizer = least - rounding, most + float(np.log1p(fraction)) + rounding
     return Envelope(bands, target, guarantee, log_normalizer, omitted)

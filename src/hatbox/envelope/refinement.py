@@ -53,7 +53,7 @@ class Cells(NamedTuple):
     def join(cls, parts: Sequence["Cells"]) -> "Cells":
         return (
             parts[0] if len(parts) == 1 else cls(*[np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)])
-        )  # type: ignore[arg-type]
+        )
 
     def take(self, chosen: Bools | Ints) -> "Cells":
         index = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
@@ -68,7 +68,7 @@ class Cells(NamedTuple):
 
     @property
     def unbounded(self) -> Bools:
-        return np.equal(self.log_masses[HAT], np.inf)
+        return np.isposinf(self.log_masses[HAT, :])
 
     def log_total(self, row: int) -> float:
         return log_sum(self.log_masses[row])
@@ -115,7 +115,8 @@ def refine(cells: Cells, assess: Assess, budget: Budget, discrete: bool, report:
         charts, kept = cells.chart[chosen][parent], np.ones(cells.size, bool)
         kept[chosen] = False
         children = [
-            assess(chart, edges[:, charts == chart], reference) for chart in np.flatnonzero(np.bincount(charts))
+            assess(chart, edges[:, charts == chart], reference)
+            for chart in np.flatnonzero(np.bincount(charts)).tolist()
         ]
         cells = Cells.join([cells.take(kept), *children])
         # Charging for the round itself bounds the number of rounds.
@@ -132,9 +133,8 @@ def _plan(cells: Cells, log_reference: float, room: int, discrete: bool) -> tupl
             chosen = chosen[:0]
         chosen = chosen[cutting.divisible(cells.edges[:, chosen], discrete)]
         return chosen, np.full(len(chosen), np.clip(room // max(len(chosen), 1), 4, max(4, room // 4)))
-    if cells.size > 4 * room and (masses := cells.log_masses[GENEROUS, cells.noisy(0.01)]).size:
-        if masses.max() < log_sum(masses) - 4:  # spread over many cells, so that more of them would not help
-            return chosen, chosen
+    if cells.size > 4 * room and _is_lost_in_noise(cells):
+        return chosen, chosen
     # A margin on both sides of the tolerance saves a last round for the few cells that would just miss it.
     chosen = np.flatnonzero(cells.log_excess > log_reference + np.log(3.0))
     chosen = chosen[cutting.divisible(cells.edges[:, chosen], discrete)]
@@ -149,3 +149,9 @@ def _plan(cells: Cells, log_reference: float, room: int, discrete: bool) -> tupl
 def _is_one_spot(edges: Floats) -> bool:
     """Whether the cells crowd around single points, where more splitting only multiplies them."""
     return bool(np.sum((edges[1] - edges[0]) / np.abs(edges).max(axis=0)) < 1e-3)
+
+
+def _is_lost_in_noise(cells: Cells) -> bool:
+    """Whether rounding swamps mass that is spread over many cells already, so that more of them would not help."""
+    masses = cells.log_masses[GENEROUS, cells.noisy(0.01)]
+    return bool(masses.size and masses.max() < log_sum(masses) - 4)

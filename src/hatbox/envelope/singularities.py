@@ -49,7 +49,7 @@ def found_in(cells: Cells, charts: Sequence[Chart]) -> set[float]:
 
 
 def nearest_to(cells: Cells, noisy: Bools, charts: Sequence[Chart], low: float, high: float) -> set[float]:
-    """Whichever of zero and the ends of the domain is nearest to the noisy cells: terms tend to cancel there."""
+    """Where terms probably cancel: at an end of the domain if the noisy cells lie right by it, or else at zero."""
     worst = _heaviest(cells, noisy)
     x = charts[worst.chart[0]].position(worst.edges[0, 0])
     end = min(low, high, key=lambda end: abs(end - x))
@@ -71,7 +71,8 @@ def _centre(chart: Chart, points: Floats) -> float:
 def refuse_infinite(cells: Cells, charts: Sequence[Chart], discrete: bool) -> None:
     if (infinite := cells.squeeze[0] == np.inf).any():
         raise HatboxError(
-            f"The density is +inf {_describe(cells.take(infinite), charts, discrete)}. Correct the formula or narrow the domain."
+            f"The density is +inf {_describe(cells.take(infinite), charts, discrete)}. "
+            "Correct the formula or narrow the domain."
         )
 
 

@@ -77,7 +77,7 @@ class Operation:
         if self.reduces and rows == 1:
             return args[-1]
         fixed = () if payload is None else (payload,)
-        if all([arg.op is CONSTANT for arg in args]):
+        if all(arg.op is CONSTANT for arg in args):
             with np.errstate(all="ignore"):
                 return constant(np.ravel(self.value(*fixed, *(np.reshape(arg.payload, (-1, 1)) for arg in args))))
         if self.shortcut and (simpler := self.shortcut(*fixed, *args)) is not None:

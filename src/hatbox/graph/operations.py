@@ -64,14 +64,15 @@ def _short_power(exponent: float, x: Node) -> Operand | None:
 
 
 def _power_derivative(y: Node, x: Node, dx: Node) -> Node:
-    if y.payload > 0:
-        return y.payload * x ** (y.payload - 1) * dx
+    exponent: float = y.payload
+    if exponent > 0:
+        return exponent * x ** (exponent - 1) * dx
     # Dividing by x makes the enclosure unknown across a pole, where the slope alone would suggest a monotone function.
-    return y.payload * y * (dx / x)
+    return exponent * y * (dx / x)
 
 
-add = Operation("add", np.add, iv.add, lambda y, a, b, da, db: da + db, wide=wide.add, shortcut=_short_sum)
-negative = Operation(
+add: Operation = Operation("add", np.add, iv.add, lambda y, a, b, da, db: da + db, wide=wide.add, shortcut=_short_sum)
+negative: Operation = Operation(
     "negative",
     np.negative,
     iv.negate,
@@ -80,7 +81,7 @@ negative = Operation(
     wide=wide.same_size,
     shortcut=lambda x: x.args[0] if x.op is negative else None,
 )
-absolute = Operation(
+absolute: Operation = Operation(
     "absolute",
     np.absolute,
     iv.absolute,
@@ -89,7 +90,7 @@ absolute = Operation(
     wide=wide.same_size,
     shortcut=lambda x: x if x.op in (absolute, exp) else abs(x.args[0]) if x.op is negative else None,
 )
-multiply = Operation(
+multiply: Operation = Operation(
     "multiply",
     np.multiply,
     iv.multiply,
@@ -98,7 +99,7 @@ multiply = Operation(
     wide=wide.multiply,
     shortcut=_short_product,
 )
-divide = Operation(
+divide: Operation = Operation(
     "divide",
     np.divide,
     iv.divide,
@@ -107,7 +108,7 @@ divide = Operation(
     wide=wide.divide,
     shortcut=lambda a, b: a if b.is_constant(1) or (a.is_constant(0) and b.op is not CONSTANT) else None,
 )
-power = Operation(
+power: Operation = Operation(
     "power",
     lambda exponent, x: x**exponent,
     elementary.power,
@@ -117,7 +118,7 @@ power = Operation(
     margin=lambda y, x: 1.0 if y.payload.is_integer() else x,
     shortcut=_short_power,
 )
-raised = Operation(
+raised: Operation = Operation(
     "raised",
     np.power,
     elementary.raised,
@@ -135,7 +136,7 @@ def _expit(x: Any) -> Any:
     return np.exp(np.minimum(x, 0.0)) / (1 + np.exp(-np.abs(x)))
 
 
-exp = function(
+exp: Operation = function(
     "exp",
     np.exp,
     elementary.exp,
@@ -144,13 +145,13 @@ exp = function(
     wide=wide.exp,
     complement=lambda sign, x: -expm1(x) if sign < 0 else None,
 )
-expm1 = _monotone(
+expm1: Operation = _monotone(
     np.expm1,
     {-inf: -1, 0: 0, inf: inf},
     lambda y, x: exp(x),
     log_form=lambda y, log_abs, x: maximum(x, 0.0) + log_size(expm1(-abs(x))),
 )
-log = Operation(
+log: Operation = Operation(
     "log",
     np.log,
     elementary.log,
@@ -160,7 +161,7 @@ log = Operation(
     shortcut=lambda x: x.args[0] if x.op is exp else None,
 )
 #: log|x|
-log_size = Operation(
+log_size: Operation = Operation(
     "log_size",
     lambda x: np.log(np.abs(x)),
     Even(elementary.log),
@@ -168,14 +169,16 @@ log_size = Operation(
     wide=wide.log,
     shortcut=lambda x: x.args[0] if x.op is exp else None,
 )
-log1p = _monotone(
+log1p: Operation = _monotone(
     np.log1p, {-1: -inf, 0: 0, inf: inf}, lambda y, x: 1 / (1 + x), wide=wide.log1p, margin=lambda y, x: 1 + x
 )
 # Exact at powers of the base, where log(x) / log(base) is not: a floor of that would be wrong on whole numbers.
-log2 = _monotone(np.log2, {0: -inf, 1: 0, inf: inf}, lambda y, x: 1 / (LOG_2 * x), margin=lambda y, x: x)
-log10 = _monotone(np.log10, {0: -inf, 1: 0, inf: inf}, lambda y, x: 1 / (math.log(10) * x), margin=lambda y, x: x)
-cbrt = _monotone(np.cbrt, {-inf: -inf, 0: 0, inf: inf}, lambda y, x: y**-2 / 3)
-logaddexp = Operation(
+log2: Operation = _monotone(np.log2, {0: -inf, 1: 0, inf: inf}, lambda y, x: 1 / (LOG_2 * x), margin=lambda y, x: x)
+log10: Operation = _monotone(
+    np.log10, {0: -inf, 1: 0, inf: inf}, lambda y, x: 1 / (math.log(10) * x), margin=lambda y, x: x
+)
+cbrt: Operation = _monotone(np.cbrt, {-inf: -inf, 0: 0, inf: inf}, lambda y, x: y**-2 / 3)
+logaddexp: Operation = Operation(
     "logaddexp",
     np.logaddexp,
     elementary.logaddexp,
@@ -183,7 +186,7 @@ logaddexp = Operation(
     wide=wide.logaddexp,
     shortcut=lambda a, b: a if b.is_constant(-inf) else b if a.is_constant(-inf) else None,
 )
-logistic = function(
+logistic: Operation = function(
     "logistic",
     _expit,
     Monotone(_expit, {-inf: 0, 0: 0.5, inf: 1}),
@@ -194,7 +197,7 @@ logistic = function(
 
 # Circular and hyperbolic functions
 
-sin = function(
+sin: Operation = function(
     "sin",
     np.sin,
     Wave(np.sin, np.cos),
@@ -202,54 +205,56 @@ sin = function(
     vanishes=True,
     complement=lambda sign, x: 2 * sin(0.5 * x + sign * math.pi / 4) ** 2,
 )
-cos = function(
+cos: Operation = function(
     "cos",
     np.cos,
     Wave(np.cos, lambda x: -np.sin(x)),
     lambda y, x: -sin(x),
     complement=lambda sign, x: 2 * (cos if sign > 0 else sin)(0.5 * x) ** 2,
 )
-tan = function("tan", np.tan, elementary.tan, lambda y, x: 1 + y**2 + jump(zero(cos(x))), vanishes=True)
-arcsin = _monotone(
+tan: Operation = function("tan", np.tan, elementary.tan, lambda y, x: 1 + y**2 + jump(zero(cos(x))), vanishes=True)
+arcsin: Operation = _monotone(
     np.arcsin,
     {-1: -_RIGHT_ANGLE, 0: 0, 1: _RIGHT_ANGLE},
     lambda y, x: ((1 - x) * (1 + x)) ** -0.5,
     margin=lambda y, x: 1 - abs(x),
 )
-arccos = _monotone(
+arccos: Operation = _monotone(
     np.arccos, {-1: 2 * _RIGHT_ANGLE, 1: 0}, lambda y, x: -(((1 - x) * (1 + x)) ** -0.5), margin=lambda y, x: 1 - abs(x)
 )
-arctan = _monotone(np.arctan, {-inf: -_RIGHT_ANGLE, 0: 0, inf: _RIGHT_ANGLE}, lambda y, x: 1 / (1 + x**2))
-sinh = _monotone(
+arctan: Operation = _monotone(np.arctan, {-inf: -_RIGHT_ANGLE, 0: 0, inf: _RIGHT_ANGLE}, lambda y, x: 1 / (1 + x**2))
+sinh: Operation = _monotone(
     np.sinh,
     {-inf: -inf, 0: 0, inf: inf},
     lambda y, x: cosh(x),
     log_form=lambda y, log_abs, x: abs(x) + (log_size(expm1(-2 * abs(x))) - LOG_2),
 )
-cosh = function(
+cosh: Operation = function(
     "cosh",
     np.cosh,
     Even(Monotone(np.cosh, {0: 1, inf: inf})),
     lambda y, x: sinh(x),
     log_form=lambda y, log_abs, x: logaddexp(x, -x) - LOG_2,
 )
-tanh = _monotone(
+tanh: Operation = _monotone(
     np.tanh, {-inf: -1, 0: 0, inf: 1}, lambda y, x: cosh(x) ** -2, complement=lambda sign, x: 2 * logistic(2 * sign * x)
 )
-arcsinh = _monotone(np.arcsinh, {-inf: -inf, 0: 0, inf: inf}, lambda y, x: (1 + x**2) ** -0.5, wide=wide.arcsinh)
-arccosh = _monotone(
+arcsinh: Operation = _monotone(
+    np.arcsinh, {-inf: -inf, 0: 0, inf: inf}, lambda y, x: (1 + x**2) ** -0.5, wide=wide.arcsinh
+)
+arccosh: Operation = _monotone(
     np.arccosh, {1: 0, inf: inf}, lambda y, x: ((x - 1) * (x + 1)) ** -0.5, wide=wide.arcsinh, margin=lambda y, x: x - 1
 )
-arctanh = _monotone(
+arctanh: Operation = _monotone(
     np.arctanh, {-1: -inf, 0: 0, 1: inf}, lambda y, x: 1 / ((1 - x) * (1 + x)), margin=lambda y, x: 1 - abs(x)
 )
 
 # Steps and choices
 
-floor = _step("floor", np.floor, np.floor)
-positive = _step("positive", lambda x: (x > 0) * 1.0, iv.positive, wide=wide.positive)
-zero = _step("zero", lambda x: (x == 0) * 1.0, iv.zero, wide=wide.zero)
-where = Operation(
+floor: Operation = _step("floor", np.floor, np.floor)
+positive: Operation = _step("positive", lambda x: (x > 0) * 1.0, iv.positive, wide=wide.positive)
+zero: Operation = _step("zero", lambda x: (x == 0) * 1.0, iv.zero, wide=wide.zero)
+where: Operation = Operation(
     "where",
     lambda condition, a, b: np.where(condition > 0, a, b),
     iv.where,
@@ -260,7 +265,7 @@ where = Operation(
         a if a is b or condition.is_constant(1) else b if condition.is_constant(0) else None
     ),
 )
-maximum = Operation(
+maximum: Operation = Operation(
     "maximum",
     np.maximum,
     np.maximum,
@@ -268,7 +273,7 @@ maximum = Operation(
     wide=wide.maximum,
     shortcut=lambda a, b: a if a is b or b.is_constant(-inf) else b if a.is_constant(-inf) else None,
 )
-piecewise = Operation(
+piecewise: Operation = Operation(
     "piecewise",
     Piecewise.__call__,
     Piecewise.enclose,
@@ -281,7 +286,7 @@ piecewise = Operation(
 
 # Reductions over the data axis
 
-total = Operation(
+total: Operation = Operation(
     "total",
     _over_rows(np.sum),
     iv.total,
@@ -290,7 +295,7 @@ total = Operation(
     reduces=True,
     scalar=lambda x, so_far=0.0: so_far + x,
 )
-logsumexp = Operation(
+logsumexp: Operation = Operation(
     "logsumexp",
     _over_rows(np.logaddexp.reduce),
     elementary.logsumexp,
@@ -298,7 +303,7 @@ logsumexp = Operation(
     reduces=True,
     scalar=lambda x, so_far=-inf: np.logaddexp(so_far, x),
 )
-greatest = Operation(
+greatest: Operation = Operation(
     "greatest",
     _over_rows(np.max),
     iv.greatest,
@@ -310,9 +315,9 @@ greatest = Operation(
 # Aids to tight enclosures. They arise in derivatives and rewriting, never in a traced function.
 
 #: The slope of a step function, given its value.
-jump = Operation("jump", np.zeros_like, iv.jump, lambda y, level, _: y, scalar=lambda level: 0.0)
+jump: Operation = Operation("jump", np.zeros_like, iv.jump, lambda y, level, _: y, scalar=lambda level: 0.0)
 #: ``weight * a + (1 - weight) * b``
-mix = Operation(
+mix: Operation = Operation(
     "mix",
     lambda weight, a, b: np.where(weight == 0, 0.0, weight * a) + np.where(weight == 1, 0.0, (1 - weight) * b),
     iv.mix,
@@ -320,7 +325,7 @@ mix = Operation(
     shortcut=lambda weight, a, b: a if a is b else weight * a if b.is_constant(0) else None,
 )
 #: A mean over the data axis, with weights that sum to one.
-average = Operation(
+average: Operation = Operation(
     "average",
     lambda weights, x: np.sum(np.where(weights == 0, 0.0, weights * x), axis=0, keepdims=True),
     iv.average,
@@ -329,13 +334,13 @@ average = Operation(
     scalar=lambda weight, x, so_far=0.0: so_far + weight * x if weight else so_far,
 )
 #: Some number between zero and the argument, as in the mean value theorem.
-somewhere = Operation(
+somewhere: Operation = Operation(
     "somewhere", lambda x: x / 2, lambda x: iv.hull(x, iv.ZERO), lambda y, x, dx: jump(y), wide=wide.somewhere
 )
 #: One number, given by two formulas.
-either = Operation("either", lambda a, b: a, iv.meet, lambda y, a, b, da, db: da, wide=wide.meet)
+either: Operation = Operation("either", lambda a, b: a, iv.meet, lambda y, a, b, da, db: da, wide=wide.meet)
 #: A number, and another formula for the logarithm of its size.
-with_magnitude = Operation(
+with_magnitude: Operation = Operation(
     "with_magnitude", lambda x, _: x, lambda x, _: x, lambda y, x, magnitude, dx, _: dx, wide=wide.with_magnitude
 )
 
@@ -354,7 +359,7 @@ def _enclose_anchored(fixed: tuple[int, float], plain: Interval, t: Interval, co
 
 #: A number that vanishes with t, given by its plain formula, good to within a slack, and by Taylor's theorem as
 #: ``coefficient * t**order``. The payload is (order, slack).
-anchored = Operation(
+anchored: Operation = Operation(
     "anchored", lambda _, plain, t, coefficient: plain, _enclose_anchored, _anchored_derivative, wide=wide.anchored
 )
 

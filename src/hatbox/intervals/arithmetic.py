@@ -1,6 +1,7 @@
 """Arithmetic, comparisons and reductions on intervals."""
 
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,11 +33,11 @@ def blur(x: Interval, ulps: float) -> Interval:
 
 
 def is_point(x: Interval) -> Bools:
-    return np.equal(x[0], x[1])
+    return cast(Bools, x[0] == x[1])
 
 
 def holds_zero(x: Interval) -> Bools:
-    return (x[0] <= 0) & (x[1] >= 0)
+    return cast(Bools, (x[0] <= 0) & (x[1] >= 0))
 
 
 def negate(x: Interval) -> Interval:
@@ -58,7 +59,7 @@ def hull(a: Interval, b: Interval) -> Interval:
 
 def meet(a: Interval, b: Interval) -> Interval:
     """Intersect two enclosures of one number. Where it is undefined they may be disjoint, and `a` prevails."""
-    return np.minimum(np.maximum(b, a[0]), a[1])
+    return cast(Interval, np.minimum(np.maximum(b, a[0]), a[1]))
 
 
 def sign(x: Interval) -> Interval:
@@ -104,7 +105,7 @@ def total(x: Interval) -> Interval:
 
 
 def greatest(x: Interval) -> Interval:
-    return np.max(x, axis=1, keepdims=True)
+    return cast(Interval, np.max(x, axis=1, keepdims=True))
 
 
 def average(weights: Interval, x: Interval) -> Interval:

@@ -1,0 +1,85 @@
+"""Densities that are hard to bound, each with its exact integral, grouped by what makes them hard."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy import cos, exp, inf, log, pi, sin, sqrt
+from scipy import special
+
+REAL, POSITIVE, UNIT = (-inf, inf), (0, inf), (0, 1)
+ROOT_2PI = math.sqrt(2 * pi)
+
+
+class Case(NamedTuple):
+    f: object
+    domain: tuple
+    total: float
+    discrete: bool = False
+
+
+SCALES = {
+    "normal": Case(lambda x: exp(-x * x / 2), REAL, ROOT_2PI),
+    "far mode": Case(lambda x: exp(-((x - 1e9) ** 2) / 2), REAL, ROOT_2PI),
+    "narrower than floats": Case(lambda x: exp(-((x - 1e17) ** 2) / 2), REAL, ROOT_2PI),
+    "tiny": Case(lambda x: exp(-x / 1e-300), POSITIVE, 1e-300),
+    "huge": Case(lambda x: exp(-x / 1e300), POSITIVE, 1e300),
+    "600 decades": Case(lambda x: 1 / x, (1e-300, 1e300), 600 * log(10)),
+    "needle": Case(lambda x: exp(-abs(x)) + 1e7 * exp(-(((x - 1e5) / 1e-7) ** 2)), REAL, 2 + sqrt(pi)),
+    "far tail": Case(lambda x: exp(5e7 - x * x / 2), (1e4, inf), 1e-4),
+    "fifty modes": Case(lambda x: sum(exp(-8 * (x - 3 * i) ** 2) for i in range(50)), REAL, 50 * sqrt(pi / 8)),
+}
+FAR_FIELDS = {
+    "Cauchy": Case(lambda x: 1 / (1 + x * x), REAL, pi),
+    "inf times zero": Case(lambda x: x**50 * exp(-x), POSITIVE, math.gamma(51)),
+    "inf over inf": Case(lambda x: exp(x) / (1 + exp(x)) ** 2, REAL, 1),
+    "inf minus inf": Case(lambda x: exp(x - x * x), REAL, sqrt(pi) * exp(0.25)),
+    "Gumbel": Case(lambda x: exp(x - exp(x)), REAL, 1),
+    "Rice": Case(lambda x: x * exp(-(x * x + 100) / 2) * special.i0(10 * x), POSITIVE, 1),
+    "difference of exponentials": Case(lambda x: exp(-x) - 2 * exp(-2 * x) + exp(-3 * x), POSITIVE, 1 / 3),
+    "difference of tanh": Case(lambda x: np.tanh(x + 3) - np.tanh(x - 3), REAL, 12),
+    "one plus erf": Case(lambda x: exp(-x) * (1 + special.erf(x / sqrt(2))), REAL, 2 * exp(0.5)),
+    "one minus a square": Case(lambda x: 1 - np.tanh(x) ** 2, REAL, 2),
+    "one minus a fraction": Case(lambda x: (1 - 1 / (1 + exp(-x))) / (1 + exp(-x)), REAL, 1),
+}
+POLES = {
+    "at zero": Case(lambda x: x**-0.9, UNIT, 10),
+    "half the mass below 1e-300": Case(lambda x: x**-0.999 * exp(-x), POSITIVE, math.gamma(0.001)),
+    "logarithmic": Case(lambda x: 1 / (x * log(x) ** 2), (0, 0.5), 1 / log(2)),
+    "at one": Case(lambda x: (1 - x**3) ** -0.9, UNIT, special.beta(1 / 3, 0.1) / 3),
+    "through a root": Case(lambda x: (1 - sqrt(x)) ** -0.5, UNIT, 8 / 3),
+    "through log1p": Case(lambda x: exp(-0.9 * np.log1p(-x)), UNIT, 10),
+    "rounded constant": Case(lambda x: 1 / sqrt(0.49 - x**2), (-0.7, 0.7), pi),
+    "between floats": Case(lambda x: abs(x * x - 2) ** -0.5, (0, 2), pi / 2 + np.arccosh(sqrt(2))),
+    "several": Case(lambda x: abs(sin(x)) ** -0.5, (0, 4 * pi), 4 * special.beta(0.25, 0.5)),
+    "double root": Case(lambda x: (x * x - 2 * x + 1) ** -0.25, (0, 2), 4),
+    "in a branch": Case(lambda x: np.where(x > 1, (x - 1) ** -0.5, 0), (0, 2), 2),
+}
+REMOVABLE = {
+    "Planck": Case(lambda x: x**3 / (exp(x) - 1), POSITIVE, pi**4 / 15),
+    "shifted sinc": Case(lambda x: (sin(x - 3) / (x - 3)) ** 2, REAL, pi),
+    "third order": Case(lambda x: (x - sin(x)) / x**3, REAL, pi / 2),
+    "grating": Case(lambda x: (sin(10 * x) / sin(x)) ** 2, (0, 2 * pi), 20 * pi),
+    "poles that cancel": Case(lambda x: 1 / np.tanh(x) - 1 / x, UNIT, log(np.sinh(1))),
+    "no correct digit": Case(lambda x: x - sin(x), (0, 1e-9), 1e-36 / 24),
+}
+ZEROS = {
+    "touching": Case(lambda x: 1 + cos(x), (0, 4 * pi), 4 * pi),
+    "expanded square": Case(lambda x: x * x - 0.2 * x + 0.01, UNIT, 1 / 3 - 0.09),
+    "sign never settled": Case(lambda x: (1.5 + sin(x) + cos(x)) * exp(-x * x), REAL, sqrt(pi) * (1.5 + exp(-0.25))),
+    "guarded root": Case(lambda x: math.sqrt(1 - x * x) if -1 < x < 1 else 0, REAL, pi / 2),
+    "gaps": Case(lambda x: np.floor(x) % 3, (0, 30), 30),
+    "endless jumps": Case(lambda x: np.floor(1 / x) % 2, UNIT, log(2)),
+}
+DISCRETE = {
+    "geometric": Case(lambda k: 0.999999**k, POSITIVE, 1e6, True),
+    "Poisson": Case(lambda k: 30.0**k / math.factorial(k), POSITIVE, exp(30), True),
+    "Zipf": Case(lambda k: k**-1.5, (1, inf), special.zeta(1.5), True),
+    "alternating": Case(lambda k: (2 + (-1) ** k) / k**2, (1, inf), pi**2 / 4, True),
+    "parity": Case(lambda k: (k % 2 + 1) * 0.99**k, POSITIVE, 2.98 / (1 - 0.99**2), True),
+    "pole between integers": Case(lambda k: (k - 2.5) ** -2, REAL, pi**2, True),
+    "spike": Case(lambda k: 1e-12 + (k == 123456789012), (1, 10**12), 2, True),
+    "Gauss-Kuzmin": Case(lambda k: -np.log2(1 - 1 / (k + 1) ** 2), (1, inf), 1, True),
+    "one point": Case(lambda k: 1.0, (5, 5), 1, True),
+}
+CASES = SCALES | FAR_FIELDS | POLES | REMOVABLE | ZEROS | DISCRETE

@@ -1,0 +1,88 @@
+"""Invalid densities and domains are refused, with the cause."""
+
+import re
+
+import numpy as np
+import pytest
+from densities import POSITIVE, REAL, UNIT
+from numpy import cos, exp, inf, log, nan, sin, sqrt
+
+import hatbox as hb
+
+
+@pytest.mark.parametrize(
+    ("f", "domain", "cause"),
+    [
+        (lambda x: sin(x), (0, 4), "negative"),
+        (lambda x: -1.0, UNIT, "negative"),
+        (lambda x: 1 - 2 * exp(-(((x - 0.618034) / 1e-9) ** 2)), UNIT, "negative"),
+        (lambda x: 1 + sin(1e4 * x) - 3 * exp(-(((x - 0.7) / 1e-9) ** 2)), UNIT, "negative"),
+        (lambda x: x * x - 0.2 * x + 0.01 - 1e-12, UNIT, "negative"),
+        (lambda x: sqrt(x), (-1, 1), "NaN.*square root"),
+        (lambda x: sqrt(abs(x - 0.3) - 1e-9), UNIT, "NaN"),
+        (lambda x: log(x - 0.5) ** 2, UNIT, "NaN.*logarithm"),
+        (lambda x: np.arcsin(x) ** 2, (0, 2), "NaN.*arcsin"),
+    ],
+)
+def test_the_witness_is_a_point_where_the_function_fails(f, domain, cause):
+    with pytest.raises(hb.HatboxError, match=cause) as refusal:
+        hb.Sampler(f, domain)
+    x = np.float64(re.search(r"at x = (\S+?)[.,] ", str(refusal.value))[1])
+    with np.errstate(invalid="ignore"):
+        assert domain[0] <= x <= domain[1]
+        assert not f(x) >= 0
+
+
+@pytest.mark.parametrize(
+    ("f", "domain", "options", "cause"),
+    [
+        (lambda x: (x - 45) * exp(-x * x), (40, inf), {}, "negative"),
+        (lambda x: nan * x, UNIT, {}, "NaN"),
+        (lambda x: 0 * x, UNIT, {}, "zero everywhere"),
+        (lambda x: np.where(x == 0.5, 1, 0), UNIT, {}, "zero everywhere"),
+        (lambda x: sin(x) ** 2 + cos(x) ** 2 - 1, UNIT, {}, "zero everywhere"),
+        (lambda x: -inf, UNIT, {"log": True}, "zero everywhere"),
+        (lambda x: np.where(x > 0.5, inf, 0), UNIT, {"log": True}, r"\+inf"),
+        (lambda x: 1.0, REAL, {}, "not integrable"),
+        (lambda x: exp(x), POSITIVE, {}, "not integrable"),
+        (lambda x: 1 / x, UNIT, {}, "not integrable.* 0.0"),
+        (lambda x: 1 / (1 - x), UNIT, {}, "not integrable.* 1.0"),
+        (lambda x: 1 / (1 + x), POSITIVE, {}, "not integrable.* inf"),
+        (lambda x: 1 / abs(x * x - 2), (0, 2), {}, "integrable.* 1.414"),
+        (lambda x: 1 / (x * log(x)), (2, inf), {}, "not integrable"),
+        (lambda x: 1 + sin(x), REAL, {}, "not integrable"),
+        (lambda x: exp(-x) + 1e-30 / (1 + x), POSITIVE, {}, "integrable"),
+        (lambda x: x**-1.01, (1, inf), {}, "0.00083 of the mass.*float64"),
+        (lambda k: 1 / k, (1, inf), {"discrete": True}, "not integrable"),
+        (lambda k: k**-1.2, (1, inf), {"discrete": True}, "int64"),
+        (lambda k: 1 / k**2, REAL, {"discrete": True}, "inf at x = 0"),
+        (lambda k: 1.0, (10**18, 10**18 + 9), {"discrete": True}, "too far from zero"),
+        (lambda x: 1e16 * log(x) - 1e16 * x, POSITIVE, {"log": True}, "Rounding errors"),
+    ],
+)
+def test_invalid_densities(f, domain, options, cause):
+    with pytest.raises(hb.HatboxError, match=cause):
+        hb.Sampler(f, domain, **options)
+
+
+@pytest.mark.parametrize(
+    "domain", [(1, 0), (1, 1), (0, nan), (0,), (0, 1, 2), None, 5, "01", ("0", "1"), (0, 1j), (inf, inf), []]
+)
+def test_invalid_domains(domain):
+    with pytest.raises(hb.HatboxError, match="domain"):
+        hb.Sampler(lambda x: exp(-x * x), domain)
+
+
+@pytest.mark.parametrize("domain", [(0.5, 3), (0, 1e30), (inf, inf)])
+def test_invalid_discrete_domains(domain):
+    with pytest.raises(hb.HatboxError, match="domain"):
+        hb.Sampler(lambda k: 0.5**k, domain, discrete=True)
+
+
+@pytest.mark.parametrize(
+    ("weights", "domain", "cause"),
+    [([1, -1], None, "negative"), ([0, 0], None, "zero"), ([1, nan], None, "nan"), ([1, 2], (0, 2), "each of the 2")],
+)
+def test_invalid_weights(weights, domain, cause):
+    with pytest.raises(hb.HatboxError, match=f"(?i){cause}"):
+        hb.Sampler(weights, domain)
