@@ -46,6 +46,8 @@ class Plan:
     graph: "Graph | None" = None
     #: Whether the density is a vector of weights.
     enumerated: bool = False
+    #: Where the rate of acceptance does not measure the mass: plans whose masses multiply to it, each with its count.
+    factors: tuple[tuple["Plan", int], ...] = ()
 
     def probe(self, x: Floats) -> Floats:
         """As `log_density`, but a black box may give NaN or inf where it would be refused."""
@@ -82,7 +84,7 @@ class TracedEnvelope(Envelope):
 
 def plan_density(density: Density, allow_estimate: bool = False) -> Plan:
     if density.domain.event_shape:
-        raise HatboxError("Densities of several variables are not supported; give one (low, high) pair.")
+        raise HatboxError("This method takes a density of one variable. Give one (low, high) pair, or use Sampler.")
     return plan_envelope(find_envelope(density, allow_estimate), density.domain)
 
 

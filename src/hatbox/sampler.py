@@ -9,6 +9,7 @@ from hatbox.distribution import Distribution
 from hatbox.engine.bits import Seed
 from hatbox.engine.request import Shape
 from hatbox.plans import plan_density, plan_weights
+from hatbox.structure import plan_joint
 from hatbox.tracing.density import Density
 
 
@@ -22,7 +23,8 @@ class Sampler(Distribution):
         distribution, or a vector of weights for the integers 0, 1, ... It is read once, so later changes to the data
         that it uses do not reach the sampler.
     domain
-        ``(low, high)``, with infinities allowed. A distribution or a vector of weights brings its own.
+        ``(low, high)``, with infinities allowed, or one such pair for each coordinate. A distribution or a vector of
+        weights brings its own.
     log
         Whether `f` gives the logarithm of the density.
     discrete
@@ -58,7 +60,8 @@ class Sampler(Distribution):
             super().__init__(plan_weights(f, domain, log), "weights")
         else:
             density = Density.of(f, domain, log=log, discrete=discrete)
-            super().__init__(plan_density(density, allow_estimate), density.name)
+            choose = plan_joint if density.domain.event_shape else plan_density
+            super().__init__(choose(density, allow_estimate), density.name)
 
 
 def sample(

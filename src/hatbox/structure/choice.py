@@ -1,0 +1,174 @@
+"""Choosing how to draw from a density of several variables."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hatbox.bounds import validity
+from hatbox.domain import Domain
+from hatbox.envelope.envelope import LEAST_ACCEPTANCE
+from hatbox.errors import EnvelopeError, HatboxError, UnprovableError
+from hatbox.graph.factors import Block, separate
+from hatbox.graph.logarithms import log_form
+from hatbox.graph.nodes import Node, substitute, variable
+from hatbox.graph.program import Ranges
+from hatbox.graph.quadratic import Quadratic, read_quadratic
+from hatbox.intervals import arithmetic as iv
+from hatbox.plans import Graph, Plan, find_envelope, plan_envelope
+from hatbox.progress import Progress
+from hatbox.structure.lattice import plan_lattice
+from hatbox.structure.product import plan_product
+from hatbox.tracing.density import Density
+
+_TEST_POINTS = 12
+# Below this acceptance, and up to this dimension, boxes may do better than tilting.
+_POOR_TILTING, _MOST_BOX_DIMENSIONS = 0.1, 10
+
+
+def plan_joint(density: Density, allow_estimate: bool = False) -> Plan:
+    """Split off independent blocks, and give each a table, a Gaussian, a list of its points, or boxes."""
+    domain = density.domain
+    if domain.dimension == 1:
+        line = plan_envelope(find_envelope(density, allow_estimate), Domain(domain.sides, domain.discrete))
+        return plan_product([(line, [(0,)])], domain)
+    try:
+        root = density.trace()
+        with np.errstate(all="ignore"):
+            plan = _Piece(root, density.variables, domain, density.log).plan_whole()
+        density.verify(root, _some_draws(plan, _TEST_POINTS))
+    except UnprovableError as error:
+        if not allow_estimate:
+            raise
+        raise UnprovableError(f"An envelope can be estimated in one dimension only, and {error}") from error
+    return plan
+
+
+class _Piece(NamedTuple):
+    """A density, or one of its blocks."""
+
+    root: Node
+    variables: Sequence[Node]
+    domain: Domain
+    is_log: bool
+
+    def ranges(self) -> Ranges:
+        return Ranges({each: iv.span(*side) for each, side in zip(self.variables, self.domain.sides, strict=True)})
+
+    def plan_whole(self) -> Plan:
+        ranges = self.ranges()
+        # On the whole space, one linear map serves a Gaussian however many blocks it has.
+        if np.isinf(self.domain.sides).all() and (quadratic := self._quadratic(ranges)):
+            if np.isinf([quadratic.low, quadratic.high]).all() and (plan := self._plan_gaussian(quadratic)):
+                return plan
+        blocks, presumed = separate(self.root, self.variables, ranges, is_log=self.is_log, presume=True)
+        try:
+            return self._plan_blocks(blocks)
+        except HatboxError:
+            if not presumed or len(blocks) == 1:
+                raise
+        return self._plan_blocks(separate(self.root, self.variables, ranges, is_log=self.is_log, presume=False).blocks)
+
+    def plan_alone(self) -> Plan:
+        root, variables, domain, is_log = self
+        if domain.dimension == 1:
+            return plan_envelope(Graph(root, variables[0], is_log).prove(*domain.sides[0], domain.discrete), domain)
+        ranges = self.ranges()
+        if domain.discrete:
+            return plan_lattice(root, variables, domain, ranges, is_log=is_log)
+        quadratic = self._quadratic(ranges)
+        return (quadratic and self._plan_gaussian(quadratic)) or self._plan_boxes()
+
+    def _quadratic(self, ranges: Ranges) -> Quadratic | None:
+        if self.domain.discrete or validity.open_conditions(self.root, ranges, is_log=self.is_log):
+            return None
+        return read_quadratic(log_form(self.root, ranges, is_log=self.is_log), self.variables, self.domain.sides)
+
+    def _plan_gaussian(self, quadratic: Quadratic) -> Plan | None:
+        from hatbox.structure.gaussian import acceptance_of, plan_gaussian
+
+        plan = plan_gaussian(quadratic, self.domain)
+        if plan is None or (acceptance := acceptance_of(plan.source)) >= _POOR_TILTING:
+            return plan
+        if self.domain.dimension <= _MOST_BOX_DIMENSIONS:
+            with contextlib.suppress(EnvelopeError, UnprovableError):
+                if (boxes := self._plan_boxes()).log_hat_mass < plan.log_hat_mass:
+                    return boxes
+        if acceptance < LEAST_ACCEPTANCE:
+            raise EnvelopeError(
+                f"No usable envelope was found for this Gaussian on its box: about {acceptance:.1g} of the proposals "
+                "would be accepted. Bound fewer coordinates, or use a Markov chain such as a Gibbs sampler."
+            )
+        return plan
+
+    def _plan_boxes(self) -> Plan:
+        from hatbox.plan_boxes import plan_boxes
+
+        return plan_boxes(self.root, self.variables, self.domain, is_log=self.is_log)
+
+    def _plan_blocks(self, blocks: list[Block]) -> Plan:
+        if len(blocks) == 1:
+            return self.plan_alone()
+        copies: dict[_Piece, list[tuple[int, ...]]] = defaultdict(list)
+        for block in blocks:
+            copies[self._renamed(block)].append(block.coordinates)
+        outcomes: list[_Outcome] = []
+        with Progress(len(copies), "factors") as progress:
+            for piece, places in copies.items():
+                outcomes.append(_Outcome.of(piece, places))
+                if outcomes[-1].plan is None and self.is_log:
+                    break
+                progress.update(len(outcomes))
+        flips = sum(len(each.places) for each in outcomes if each.plan and each.negated)
+        for outcome in outcomes:
+            if outcome.plan is None:
+                raise outcome.refusal(flips % 2 == 1)
+        plan = plan_product([(each.plan, each.places) for each in outcomes if each.plan], self.domain)
+        if flips % 2:
+            raise validity.negative_at(f"x = {tuple(_some_draws(plan, 1)[0].tolist())}")
+        return plan
+
+    def _renamed(self, block: Block) -> "_Piece":
+        """A block in variables of its own, so that identical blocks are equal."""
+        size = len(block.coordinates)
+        names = tuple(variable(f"x{i}" if size > 1 else "x") for i in range(size))
+        root = substitute(
+            block.root, {self.variables[k]: name for k, name in zip(block.coordinates, names, strict=True)}
+        )
+        sides = tuple(self.domain.sides[k] for k in block.coordinates)
+        return _Piece(root, names, Domain(sides, self.domain.discrete, (size,) if size > 1 else ()), self.is_log)
+
+
+class _Outcome(NamedTuple):
+    """The plan for a factor or, if that is nowhere positive, for its negative; or why each was refused."""
+
+    places: list[tuple[int, ...]]
+    plan: Plan | None
+    negated: bool
+    errors: list[HatboxError]
+
+    @classmethod
+    def of(cls, piece: _Piece, places: list[tuple[int, ...]]) -> "_Outcome":
+        errors = []
+        for negated in False, True:
+            try:
+                return cls(places, (piece._replace(root=-piece.root) if negated else piece).plan_alone(), negated, [])
+            except HatboxError as error:
+                errors.append(error)
+            if piece.is_log or piece.ranges().never_negative(piece.root):
+                break
+        return cls(places, None, False, errors)
+
+    def refusal(self, others_are_negative: bool) -> HatboxError:
+        error = self.errors[-1 if others_are_negative else 0]
+        names = ", ".join(f"x[{k}]" for k in self.places[0])
+        return type(error)(f"{error} (This concerns the factor in {names} alone, which is what x stands for.)")
+
+
+def _some_draws(plan: Plan, count: int) -> NDArray[Any]:
+    draws = np.empty((count, *plan.source.event_shape), plan.source.dtype)
+    plan.source.fill(0, 0, draws)
+    return draws
