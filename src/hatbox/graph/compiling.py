@@ -4,7 +4,8 @@ The generated source holds only names that it makes up, and the digits of number
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numba
@@ -24,10 +25,7 @@ class UncompilableError(HatboxError):
 
 
 class Writer:
-    """Writes the function of `variables` that returns a tuple with one entry per root. This one computes in floats."""
-
-    #: The Numba type of a variable and of a result.
-    number: Any = numba.float64
+    """Writes source that computes a graph in floats. For another kind of number, override `constant` and `apply`."""
 
     def __init__(self) -> None:
         self._globals: dict[str, Any] = {"inf": np.inf, "nan": np.nan}
@@ -50,24 +48,18 @@ class Writer:
         payload = () if node.payload is None else getattr(node.payload, "fields", (node.payload,))
         return self.call(node.op.scalar or node.op.value, *map(self.name, payload), *args)
 
-    def compile(self, roots: Sequence[Node], variables: Sequence[Node]) -> Any:
-        """A compiled function that other compiled functions can call, but Python cannot."""
-        nodes = walk(roots, skip=variables)
+    def statements(self, roots: Sequence[Node], inputs: Mapping[Node, str]) -> tuple[list[str], list[str]]:
+        """Lines that compute the roots, given expressions for some nodes, and the names that the roots then have."""
+        nodes = walk([root for root in roots if root not in inputs], skip=inputs)
         if any(root.rows > 1 for root in roots):
             raise UncompilableError("Only a graph with one value at each point can be compiled.")
         if sum(bool(node.args) for node in nodes) > MOST_OPERATIONS:
             raise UncompilableError(f"A graph of more than {MOST_OPERATIONS} operations is not compiled.")
-        names = {node: f"v{i}" for i, node in enumerate(dict.fromkeys([*variables, *nodes]))}
-        body = self._body([node for node in nodes if node not in variables], names)
-        results = "".join(f"{names[root]}, " for root in roots)
-        function = self.define([names[each] for each in variables], [*body, f"return {results}"])
-        try:
-            compiled = jit(function)
-            compiled.compile(numba.types.UniTuple(self.number, len(roots))(*[self.number] * len(variables)))
-        except (numba.core.errors.NumbaError, AttributeError) as error:
-            raise UncompilableError("The graph holds an operation that Numba cannot compile.") from error
-        compiled.disable_compile()
-        return compiled
+        needed = {*roots, *(arg for node in nodes for arg in node.args)}
+        given = [node for node in inputs if node in needed]
+        names = {node: f"v{i}" for i, node in enumerate([*given, *nodes])}
+        loads = [f"{names[node]} = {inputs[node]}" for node in given]
+        return loads + self._body(nodes, names), [names[root] for root in roots]
 
     def define(self, arguments: Sequence[str], body: Sequence[str]) -> Callable[..., Any]:
         """The Python function with these lines of source."""
@@ -115,12 +107,27 @@ def _start(reduction: Node) -> float:
     return float(reduction.op.scalar.__defaults__[0])
 
 
+@contextmanager
+def reported() -> Iterator[None]:
+    """Turn Numba's failure to compile into an `UncompilableError`."""
+    try:
+        yield
+    except (numba.core.errors.NumbaError, AttributeError) as error:
+        raise UncompilableError("The graph holds an operation that Numba cannot compile.") from error
+
+
 def compile_scalar(roots: Sequence[Node], variables: Sequence[Node]) -> Any:
     """A Numba function for kernels to call, from a float per variable to a tuple with a float per root.
 
-    Raises `UncompilableError` if there is none.
+    Python cannot call it. Raises `UncompilableError` if there is none.
     """
-    return Writer().compile(roots, variables)
+    writer, arguments = Writer(), [f"a{i}" for i in range(len(variables))]
+    with reported():
+        lines, results = writer.statements(roots, dict(zip(variables, arguments, strict=True)))
+        compiled = jit(writer.define(arguments, [*lines, f"return {', '.join(results)},"]))
+        compiled.compile(numba.types.UniTuple(numba.float64, len(roots))(*[numba.float64] * len(variables)))
+    compiled.disable_compile()
+    return compiled
 
 
 class CompiledProgram:

@@ -51,11 +51,14 @@ def _on_right(order: int, x: Floats) -> Floats:
     return y
 
 
+LOG_GAMMA = Hump(partial(_on_right, -1), 1.4616321449683623, Accuracy(4e-15, 4e-15))
+
+
 @cache
-def _enclosure_on_right(order: int) -> Enclosure:
+def enclosure_on_right(order: int) -> Enclosure:
     function = partial(_on_right, order)
     if order == -1:
-        return partial(_log_gamma_on_right, Hump(function, 1.4616321449683623, Accuracy(4e-15, 4e-15)))
+        return partial(_log_gamma_on_right, LOG_GAMMA)
     if order == 0:
         return Monotone(function, {0: -inf, inf: inf}, Accuracy(1e-14, 1e-14))
     return Monotone(function, {0: inf if order % 2 else -inf, inf: 0}, Accuracy(1e-13))
@@ -75,7 +78,7 @@ def _polygamma(order: int, x: Floats) -> Floats:
 
 
 def _enclose_polygamma(order: int, x: Interval) -> Interval:
-    right = _enclosure_on_right(order)
+    right = enclosure_on_right(order)
     if np.all(x[0] >= 0):
         return right(x)
     pole = (x[0] < 0) & (np.floor(x[0]) + 1 < x[1]) | (x[0] <= -(2.0**52))
@@ -93,7 +96,7 @@ def _enclose_polygamma(order: int, x: Interval) -> Interval:
 
 
 def _wide_polygamma(order: int, y: Interval, x: Wide) -> Wide:
-    right = _enclosure_on_right(order)
+    right = enclosure_on_right(order)
     if order > 0:
         return power_laws(right, {TINY: -order - 1, HUGE: -order})(y, x)
     if order == 0:
@@ -103,7 +106,7 @@ def _wide_polygamma(order: int, y: Interval, x: Wide) -> Wide:
     return Wide.of(result.value, np.where(x.value[0] > HUGE, stirling, result.magnitude))
 
 
-polygamma = Operation(
+polygamma: Operation = Operation(
     "polygamma",
     _polygamma,
     _enclose_polygamma,
@@ -131,6 +134,8 @@ def _gap(order: int, x: Floats, step: Floats) -> tuple[Floats, Floats]:
 
 
 def _scalar_gap(order: int, x: Floats, step: Floats) -> Floats:
+    if step == 0:
+        return step
     if np.abs(step) < x / 1000:
         ends = _on_right(order + 1, x) + _on_right(order + 1, x + step)
         return step * (ends / 6 + _on_right(order + 1, x + step / 2) / 1.5)
@@ -163,7 +168,7 @@ def _wide_gap(order: int, y: Interval, x: Wide, step: Wide) -> Wide:
 
 
 #: ``polygamma(x + step) - polygamma(x)``, without the cancellation that a large x brings.
-polygamma_gap = Operation(
+polygamma_gap: Operation = Operation(
     "polygamma_gap",
     lambda order, x, step: _gap(order, x, step)[0],
     _enclose_gap,

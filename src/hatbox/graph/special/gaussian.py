@@ -44,13 +44,13 @@ def _mills_slope(x: Floats) -> Floats:
 
 _LOG_MILLS = Monotone(_log_mills, {-inf: -inf, inf: inf}, Accuracy(2e-14, 2e-14))
 _MILLS_SLOPE = Monotone(_mills_slope, {-inf: 0, inf: inf}, Accuracy(2e-12))
-_LOG_NDTR = Monotone(sc.log_ndtr, {-inf: -inf, inf: 0}, _TAIL)
+LOG_NDTR = Monotone(sc.log_ndtr, {-inf: -inf, inf: 0}, _TAIL)
 _LOG_NDTR_LEFT = Monotone(sc.log_ndtr, {-inf: -inf, 0: -op.LOG_2}, Accuracy(2e-14))
 _DAWSON = Hump(sc.dawsn, 0.9241388730045918, Accuracy(1e-12))
 
 
 def _enclose_log_ndtr(x: Interval) -> Interval:
-    return np.where(x < 0, _LOG_NDTR_LEFT(x), _LOG_NDTR(x))
+    return np.where(x < 0, _LOG_NDTR_LEFT(x), LOG_NDTR(x))
 
 
 def _wide_log_ndtr(y: Interval, x: Wide) -> Wide:
@@ -68,7 +68,7 @@ log_mills = op.function(
     lambda y, x: mills_slope(x),
     wide=power_laws(_LOG_MILLS, {HUGE: 2}, {-HUGE: -1}),
 )
-mills_slope = op.function(
+mills_slope: Operation = op.function(
     "mills_slope",
     _mills_slope,
     _MILLS_SLOPE,
@@ -78,7 +78,7 @@ mills_slope = op.function(
 log_ndtr = op.function(
     "log_ndtr", sc.log_ndtr, _enclose_log_ndtr, lambda y, x: op.exp(-log_mills(x)), wide=_wide_log_ndtr
 )
-ndtr = op.function(
+ndtr: Operation = op.function(
     "ndtr",
     sc.ndtr,
     Monotone(sc.ndtr, {-inf: 0, 0: 0.5, inf: 1}, _TAIL),

@@ -25,11 +25,11 @@ def _x_log_x(x: Floats) -> Floats:
     return np.where(x == 0, 0.0, x * np.log(x))
 
 
-_X_LOG_X = Hump(_x_log_x, math.exp(-1), ELEMENTARY)
+X_LOG_X = Hump(_x_log_x, math.exp(-1), ELEMENTARY)
 x_log_x = op.function(
     "x_log_x",
     _x_log_x,
-    lambda x: iv.meet(_X_LOG_X(x), iv.multiply(np.maximum(x, 0.0), elementary.log(x))),
+    lambda x: iv.meet(X_LOG_X(x), iv.multiply(np.maximum(x, 0.0), elementary.log(x))),
     lambda y, x: op.log(x) + 1,
     log_form=lambda y, log_abs, x: log_abs(x) + op.log_size(log_abs(x)),
     margin=lambda y, x: x,

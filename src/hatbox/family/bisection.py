@@ -1,0 +1,193 @@
+"""A hat for a density of any shape, by interval bisection in compiled code.
+
+The cell with most mass under its hat is cut in two, until the proven mass under the density is comparable. The inputs
+may be one row, or a whole box of parameters.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hatbox.arrays import Floats, Ints
+from hatbox.bounds.slopes import log_slope
+from hatbox.envelope.outline import record
+from hatbox.family import hats
+from hatbox.family import terms as sums
+from hatbox.family.forms import Form, least
+from hatbox.family.hats import DONE, LOG_NEGLIGIBLE, NOISE, PENDING, PIECE, POWER, STATE
+from hatbox.family.routines import DISCRETE, FIRST, LAST, POINT, WORK_SIZE, Routine, load, prepare, reach, run, stack
+from hatbox.graph import operations as op
+from hatbox.graph.nodes import Node
+from hatbox.jit import lean_kernel, step
+
+CELL, TAIL = range(POINT + 1, POINT + 3)
+
+# A cell from `left` to `right`, with enclosures of the log-density at both, and the logs of the masses over and under it.
+# The cell with the greatest `urgency` is cut next.
+RECORD = record(
+    left="f8", right="f8", left_low="f8", left_high="f8", right_low="f8", right_high="f8",
+    over="f8", under="f8", urgency="f8",
+)  # fmt: skip
+MOST_CELLS = 512
+_MOST_ATTEMPTS = 20_000
+# A row's hat is good enough when no cell has more than this many times the greatest proven mass.
+_LOG_EXCESS = math.log(2.0)
+_LEAST_SQUEEZED = 2e-3
+
+
+def routines(form: Form, offsets: Sequence[Node], power_tails: bool) -> list[Routine]:
+    """With `offsets`, one is subtracted from each basis. That changes the constant, and tightens a box's enclosure."""
+    t, edge = form.t, op.jump(form.support)
+    shifted = {basis - offset: weight for (basis, weight), offset in zip(form.terms.items(), offsets, strict=False)}
+    value = op.where(form.support, sums.join(shifted or form.terms), -np.inf)
+    slope = sums.nested(sums.collect(form.slope, t), t) + edge
+    tail = log_slope(form.smooth, t) + edge if power_tails else sums.ZERO
+    return [Routine([value]), Routine([value, slope, least(form.varying_slacks)]), Routine([tail])]
+
+
+@lean_kernel
+def draw(code: Ints, key: int, start: int, rows: Floats, report: Floats) -> int:
+    """Draw for each pending row for which a hat is found. Return how many rows are not done."""
+    work = stack(code[WORK_SIZE], np.float64)
+    cells = stack(MOST_CELLS, RECORD)
+    pieces = stack(MOST_CELLS, PIECE)
+    work[:] = 0.0
+    left, count = 0, -1
+    for i in range(report.shape[1]):
+        if report[STATE, i] == PENDING:
+            if not load(rows, i, work) or count < 0:
+                count = refine(code, work, cells, pieces, False)
+            for attempt in range(_MOST_ATTEMPTS if count else 0):
+                if hats.attempt_draw(code, work, pieces, count, key, start + i, attempt, report, i)[0] != PENDING:
+                    break
+        left += report[STATE, i] != DONE
+    return left
+
+
+@lean_kernel
+def refine(code: Ints, work: Floats, cells: Any, pieces: Any, is_box: bool) -> int:
+    """Build a hat, and return its number of pieces, or 0 on failure. A box gets all the pieces there is room for."""
+    if not prepare(code, work):
+        return 0
+    whole = cells[0]
+    whole.left, whole.right = work[FIRST], work[LAST]
+    whole.left_low, whole.left_high = _value(code, work, whole.left)
+    whole.right_low, whole.right_high = _value(code, work, whole.right)
+    _assess(code, work, whole, pieces[0])
+    count = 1
+    while True:
+        worst = best = 0
+        for k in range(1, count):
+            worst = k if cells[k].urgency > cells[worst].urgency else worst
+            best = k if cells[k].under > cells[best].under else best
+        urgency, goal = cells[worst].urgency, -np.inf if is_box else cells[best].under + _LOG_EXCESS
+        if urgency <= goal or count == len(cells):
+            break
+        if not _split(code, work, cells[worst], cells[count], pieces[worst], pieces[count]):
+            return 0
+        count += 1
+    if not (urgency < cells[best].under + 10 and (is_box or _is_resolved(code, cells[best]))):
+        return 0
+    return count if _weigh(cells, pieces, count, cells[best].under) > _LEAST_SQUEEZED else 0
+
+
+@step
+def _value(code: Ints, work: Floats, t: float) -> tuple[float, float]:
+    if abs(t) == np.inf:
+        return -np.inf, np.inf
+    run(code[POINT], work, t, t)
+    return work[0], work[1]
+
+
+@step
+def _split(code: Ints, work: Floats, cell: Any, new: Any, piece: Any, new_piece: Any) -> bool:
+    middle, (lowest, highest) = hats.cut(cell.left, cell.right), reach(code)
+    if code[DISCRETE]:
+        middle = max(min(np.floor(middle), cell.right - 1), cell.left)
+    divisible = cell.left < cell.right if code[DISCRETE] else cell.left < middle < cell.right
+    if not (divisible and lowest < middle < highest):
+        return False
+    new.right, new.right_low, new.right_high = cell.right, cell.right_low, cell.right_high
+    cell.right, new.left = middle, middle + code[DISCRETE]
+    cell.right_low, cell.right_high = new.left_low, new.left_high = _value(code, work, middle)
+    if code[DISCRETE]:
+        new.left_low, new.left_high = _value(code, work, new.left)
+    _assess(code, work, cell, piece)
+    _assess(code, work, new, new_piece)
+    return True
+
+
+@lean_kernel
+def _assess(code: Ints, work: Floats, cell: Any, piece: Any) -> None:
+    """Bound a cell by its plain enclosure and by the mean value theorem, and give it the piece with least mass."""
+    run(code[CELL], work, cell.left, cell.right)
+    low, high, least, most, valid = work[0], work[1], work[2], work[3], work[4] >= 0
+    discrete, length = code[DISCRETE], cell.right - cell.left
+    rise, fall = most * length if most > 0 else 0.0, -least * length if least < 0 else 0.0
+    high = _lesser(high, _climbed(cell.left_high, rise), _climbed(cell.right_high, fall))
+    low = -_lesser(-low, _climbed(-cell.left_low, fall), _climbed(-cell.right_low, rise))
+    log_width = math.log(length + discrete)
+    hats.shape(piece, cell.left, cell.right, high, 0.0, discrete)
+    cell.over = high + log_width if high > -np.inf else high
+    cell.under, beyond = low + log_width if length < np.inf else -np.inf, -np.inf
+    falls = most < 0
+    top, far, height, rate = (
+        (cell.left, cell.right, cell.left_high, -most) if falls else (cell.right, cell.left, cell.right_high, least)
+    )
+    if rate * length > 2 and height < np.inf:
+        extent = hats.shape(piece, top, far, height, rate, discrete)
+        cell.over = height + math.log(extent)
+        if length == np.inf:
+            beyond = cell.over - piece.rate * abs(reach(code)[int(falls)] - top)
+    elif length == np.inf and high > -np.inf:
+        beyond = _power_tail(code, work, cell, piece)
+    settled = length == 0 and high < np.inf
+    cell.urgency = np.inf if not valid else -np.inf if settled else max(cell.over, beyond - LOG_NEGLIGIBLE)
+
+
+@step
+def _climbed(height: float, climb: float) -> float:
+    return hats.raised(height + climb, abs(height) + climb)
+
+
+@step
+def _lesser(a: float, b: float, c: float) -> float:
+    """NaN, from infinities of both signs, means that a bound does not apply."""
+    a = b if b < a else a
+    return c if c < a else a
+
+
+@step
+def _power_tail(code: Ints, work: Floats, cell: Any, piece: Any) -> float:
+    """Bound a half-line by a power law, if there is one. Return the log of its mass beyond the kernel's reach."""
+    outward = cell.left > 0
+    top, height = (cell.left, cell.left_high) if outward else (cell.right, cell.right_high)
+    run(code[TAIL], work, cell.left, cell.right)
+    rate, start = min(-work[1], 1e3), abs(top) - code[DISCRETE]
+    if not ((outward or cell.right < 0) and start > 0 and rate > 1 and height < np.inf):
+        return np.inf
+    piece.top, piece.rate, piece.fall = math.copysign(start, top), rate, POWER
+    piece.height = _climbed(height, rate * math.log(abs(top) / start))
+    cell.over = piece.height + math.log(start / (rate - 1))
+    return float(cell.over - (rate - 1) * math.log(reach(code)[1] / start))
+
+
+@step
+def _is_resolved(code: Ints, cell: Any) -> bool:
+    noise = max(cell.left_high - cell.left_low, cell.right_high - cell.right_low)
+    return bool(noise < NOISE and hats.resolves(code, cell.left, cell.right - cell.left))
+
+
+@step
+def _weigh(cells: Any, pieces: Any, count: int, unit: float) -> float:
+    """Share out the hat's mass, and return the share of it that is proven to lie under the density."""
+    total = proven = 0.0
+    for k in range(count):
+        piece, mass = pieces[k], math.exp(cells[k].over - unit)
+        flat = piece.rate == 0 and mass > 0
+        piece.squeezed = math.exp(cells[k].under - cells[k].over) * (1 - 1e-12) if flat else 0.0
+        piece.start, piece.end, total = total, total + mass, total + mass
+        proven += mass * piece.squeezed if flat else math.exp(cells[k].under - unit)
+    return proven / total

@@ -1,0 +1,138 @@
+"""Changes of variable that move a finite end of the domain to infinity.
+
+A pole or a power law in x is an exponential tail in s = log(x). So gamma, beta and Weibull densities are log-concave
+there for every shape, and mass that lies nearer to the end than floats resolve is drawn like any other.
+"""
+
+import math
+
+import numpy as np
+
+from hatbox.family import terms as sums
+from hatbox.family.forms import Form
+from hatbox.family.terms import ONE, ZERO
+from hatbox.graph import operations as op
+from hatbox.graph.nodes import CONSTANT, VARIABLE, Node, constant, transform, variable, walk
+from hatbox.graph.program import Ranges
+from hatbox.intervals import arithmetic as iv
+from hatbox.jit import step
+
+#: x = s, low + exp(s), high - exp(s), or low + (high - low) * logistic(s)
+LINEAR, ABOVE_LOW, BELOW_HIGH, LOGIT = range(4)
+NAMES = "x", "log(x - low)", "log(high - x)", "the logit of x"
+
+_S = variable("the coordinate")
+_INFINITY = constant(np.inf)
+
+
+@step
+def position(coordinate: int, s: float, low: float, high: float) -> float:
+    """The x at a coordinate."""
+    if coordinate == LINEAR:
+        return s
+    if coordinate == LOGIT:
+        odds = math.exp(-abs(s))
+        distance = (high - low) * (odds / (1 + odds))
+        return low + distance if s < 0 else high - distance
+    return min(low + math.exp(s), high) if coordinate == ABOVE_LOW else max(high - math.exp(s), low)
+
+
+def choices(ends: tuple[Node, Node]) -> list[int]:
+    """The coordinates that may suit a continuous domain, other than x itself."""
+    open_below, open_above = (abs(end) is _INFINITY for end in ends)
+    if open_below:
+        return [] if open_above else [BELOW_HIGH]
+    return [ABOVE_LOW] if open_above else [LOGIT] if ends[1].op is CONSTANT else [ABOVE_LOW, LOGIT]
+
+
+def changed(form: Form, coordinate: int) -> Form:
+    """The same density, as one of s."""
+    return form if coordinate == LINEAR else _Change(form, coordinate).form()
+
+
+class _Change:
+    def __init__(self, form: Form, coordinate: int) -> None:
+        self.old, self.coordinate, (low, high) = form, coordinate, form.ends
+        self.slacks = [np.finfo(float).max - abs({ABOVE_LOW: low, BELOW_HIGH: high}.get(coordinate, high - low))]
+        #: For each end that moves to infinity, x minus that end.
+        self.offsets = {low: op.exp(_S)} if coordinate == ABOVE_LOW else {high: -op.exp(_S)}
+        self.log_jacobian = _S
+        if coordinate == LOGIT:
+            below, above = -op.logaddexp(0.0, -_S), -op.logaddexp(0.0, _S)
+            self.offsets = {low: (high - low) * op.exp(below), high: (low - high) * op.exp(above)}
+            self.log_jacobian = below + above
+
+    def form(self) -> Form:
+        low, high = self.old.ends
+        smooth, support = (transform(self._moved(each), self._gather) for each in (self.old.smooth, self.old.support))
+        terms = sums.collect(smooth + self.log_jacobian, _S)
+        terms.pop(ONE, None)
+        ends = -_INFINITY, _INFINITY if self.coordinate == LOGIT else op.log(high - low)
+        return Form(_S, ends, terms, support, (*map(self._moved, self.old.slacks), *self.slacks))
+
+    def _moved(self, root: Node) -> Node:
+        """Replace x. A sum that vanishes at an end becomes a multiple of the distance from it, with nothing to cancel."""
+        x, (end, offset) = self.old.t, next(iter(self.offsets.items()))
+        new = {x: end + offset}
+        for node in walk([root], skip=new) if root is not x else ():
+            new[node] = node.with_args(*[new[arg] for arg in node.args])
+            if node.op is op.add and (anchored := self._anchored(node)):
+                new[node] = anchored
+            elif node.op is op.log1p and (anchored := self._anchored(1 + node.args[0])):
+                new[node] = op.log(anchored)
+        return new[root]
+
+    def _anchored(self, total: Node) -> Node | None:
+        if total.rows == 1 and (slope := sums.linear_slope(total, self.old.t)):
+            for end, offset in self.offsets.items():
+                if sums.vanishes_at(total, self.old.t, end):
+                    return slope * offset
+        return None
+
+    def _gather(self, node: Node) -> Node:
+        """Keep products and powers of exponentials in the form ``c * exp(w)``, and take their logarithms."""
+        parts = [_exponential(arg) for arg in node.args]
+        if not parts or sums.is_free(node, _S):
+            return node
+        if node.op in (op.log, op.log_size, op.log1p) and (logarithm := self._log_of_sum(node)):
+            return logarithm
+        if parts[0] is None:
+            return node
+        scale, exponent = parts[0]
+        if node.op in (op.multiply, op.divide) and parts[1]:
+            other = parts[1][1] if node.op is op.multiply else -parts[1][1]
+            return node.op(scale, parts[1][0]) * op.exp(sums.tidy(exponent + other))
+        if node.op is op.negative:
+            return -scale * op.exp(exponent)
+        if node.op is op.power:
+            return node.with_args(scale) * op.exp(sums.tidy(node.payload * exponent))
+        if node.op is op.raised and sums.is_free(node.args[1], _S):
+            return op.exp(node.args[1] * self._log(scale, exponent))
+        if node.op in (op.log, op.log_size):
+            return exponent + op.log_size(scale)
+        return node.op(scale) if node.op in (op.positive, op.zero) else node
+
+    def _log_of_sum(self, node: Node) -> Node | None:
+        """``log(a + b * exp(w))``, if a and b are positive for positive parameters."""
+        total = 1 + node.args[0] if node.op is op.log1p else node.args[0]
+        parts = [_exponential(arg) for arg in total.args] if total.op is op.add else [None]
+        known = [part for part in parts if part and _usually_positive(part[0])]
+        return op.logaddexp(*[self._log(*part) for part in known]) if len(known) == len(parts) else None
+
+    def _log(self, scale: Node, exponent: Node) -> Node:
+        self.slacks.append(-op.greatest(-scale))
+        return exponent + op.log(scale)
+
+
+def _exponential(node: Node) -> tuple[Node, Node] | None:
+    """The c, free of s, and the w in ``c * exp(w)``."""
+    if sums.is_free(node, _S):
+        return node, ZERO
+    terms = sums.collect(node, _S)
+    basis, scale = next(iter(terms.items()), (ONE, ONE))
+    return (scale, basis.args[0]) if len(terms) == 1 and basis.op is op.exp else None
+
+
+def _usually_positive(node: Node) -> bool:
+    variables = [each for each in walk([node]) if each.op is VARIABLE]
+    return bool(Ranges(dict.fromkeys(variables, iv.point(0.5)))[node].min() > 0)

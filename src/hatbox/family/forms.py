@@ -1,0 +1,165 @@
+"""The log-density of a family, in the form that compiled code bounds.
+
+A rewriting may assume what is true of most rows, such as that a weight is positive. Each assumption becomes a *slack*,
+a number that the row must prove not to be negative. So does each condition for the density to be defined.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+
+from hatbox.bounds.validity import open_conditions
+from hatbox.family import terms as sums
+from hatbox.family.model import Model
+from hatbox.family.terms import ONE, ZERO, Terms
+from hatbox.graph import operations as op
+from hatbox.graph.derivatives import chain_rule, differentiate
+from hatbox.graph.logarithms import log_form
+from hatbox.graph.nodes import CONSTANT, Node, constant, transform, walk
+from hatbox.graph.program import Ranges
+from hatbox.intervals import arithmetic as iv
+from hatbox.intervals.rounding import LARGEST
+
+# A term that is bounded for parameters up to this size is taken to have no pole beyond it.
+_LARGE = 1e100
+
+
+@dataclass(frozen=True)
+class Form:
+    """Where `support` is true the log-density of t is the sum of `terms`, up to a constant. Elsewhere it is -inf."""
+
+    t: Node
+    ends: tuple[Node, Node]
+    terms: Terms
+    support: Node
+    slacks: tuple[Node, ...]
+
+    @classmethod
+    def of(cls, model: Model) -> "Form":
+        x, ranges = model.x, _Hopeful(model)
+        slacks = [each.slack for each in open_conditions(model.root, model.ranges(), is_log=model.is_log)]
+        root = transform(model.root, lambda node: _without_special_cases(node, model))
+        support, smooth = _split_support(transform(log_form(root, ranges, is_log=model.is_log), _lift_guard))
+        terms = sums.pair_gammas(sums.collect(smooth, x), x)
+        # The constant is dropped. If it is infinite, the density is zero or infinite everywhere.
+        bounded = model.ranges(_LARGE)
+        finite = [each for each in sums.summands(terms.pop(ONE, ZERO)).items() if not _is_finite(each, bounded)]
+        used = set(walk([*terms, *terms.values()])).intersection(model.parameters)
+        slacks += [LARGEST - abs(weight * part) for part, weight in finite]
+        slacks += [LARGEST - abs(each) for each in model.parameters if each in used]
+        slacks = [transform(each, lambda node: _settle_step(node, model)) for each in slacks + ranges.slacks]
+        return cls(x, model.ends, terms, support, tuple(dict.fromkeys(slacks)))
+
+    @cached_property
+    def varying_slacks(self) -> list[Node]:
+        return [each for each in self.slacks if not sums.is_free(each, self.t)]
+
+    @cached_property
+    def smooth(self) -> Node:
+        return sums.join(self.terms)
+
+    @cached_property
+    def slope(self) -> Node:
+        return differentiate(self.smooth, self.t)
+
+    @cached_property
+    def curvature(self) -> Node:
+        """The second derivative. At the kink of ``abs`` or ``maximum`` it is unbounded, but only from above."""
+        t, kinks = self.t, (op.absolute, op.maximum)
+        rising = {differentiate(node, t) for node in walk([self.smooth]) if node.op in kinks}
+        slopes = {t: ONE}
+        for node in walk([self.slope]):
+            if any(arg in slopes for arg in node.args):
+                slopes[node] = chain_rule(node, slopes)
+                if node in rising and node.op is op.where:
+                    side, *branches = node.args
+                    slopes[node] = op.where(side, *[slopes.get(each, ZERO) for each in branches]) + abs(op.jump(side))
+        return slopes.get(self.slope, ZERO)
+
+
+def least(slacks: Sequence[Node]) -> Node:
+    return -reduce(op.maximum, [-each for each in slacks], constant(-np.inf))
+
+
+def _is_finite(term: tuple[Node, Node], ranges: Ranges) -> bool:
+    return bool(np.isfinite(ranges[term[0] * term[1]]).all())
+
+
+class _Hopeful(Ranges):
+    """Takes a node not to be negative if it is not for small positive parameters, and notes the assumption."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model.box())
+        self._honest, self.slacks = model.ranges(), list[Node]()
+        self._usual = Ranges(model.box() | dict.fromkeys(model.parameters, iv.span(0.25, 0.5)))
+
+    def never_negative(self, node: Node) -> bool:
+        if self._honest.never_negative(node):
+            return True
+        if likely := self._usual.never_negative(node):
+            self.slacks += [-op.greatest(-each.slack) for each in open_conditions(node, self._honest, is_log=False)]
+        return likely
+
+
+def _without_special_cases(node: Node, model: Model) -> Node:
+    """Drop a branch that is NaN, which the slacks rule out, and the one that makes ``0 * log(0)`` zero."""
+    if node.op is op.where:
+        condition, a, b = node.args
+        for dead, live in (a, b), (b, a):
+            if dead.op is CONSTANT and np.isnan(dead.payload).all() and live.rows == node.rows:
+                return live
+        if condition.op is op.zero and a is ZERO and b.op is op.multiply and condition.args[0] in b.args:
+            return b
+    return _settle_step(node, model)
+
+
+def _settle_step(node: Node, model: Model) -> Node:
+    """Make a step that changes only at an end of the domain, or at one point, independent of x."""
+    x, (low, high) = model.x, model.ends
+    if node.op is op.floor and model.discrete and node.args[0] is x:
+        return x
+    if node.op not in (op.positive, op.zero) or model.discrete or node.rows > 1:
+        return node
+    if (slope := sums.linear_slope(node.args[0], x)) is None:
+        return node
+    if node.op is op.zero:
+        return op.zero(slope) * node
+    for end, inward in (low, slope), (high, -slope):
+        if sums.vanishes_at(node.args[0], x, end):
+            return op.positive(inward)
+    return node
+
+
+def _split_support(node: Node) -> tuple[Node, Node]:
+    """A logarithm as a truth value, and its value where that is true. Elsewhere it is -inf."""
+    if node.op is op.where:
+        condition, a, b = node.args
+        if b.is_constant(-np.inf):
+            return condition, a
+        if a.is_constant(-np.inf):
+            return 1 - condition, b
+    if node.op is op.log_size and node.args[0].op in (op.positive, op.zero):
+        return node.args[0], ZERO
+    if node.op in (op.log_size, op.log1p):
+        inner = sums.summands(node.args[0] + float(node.op is op.log1p))
+        steps = [each for each in inner if each.op in (op.positive, op.zero)]
+        if len(steps) == 1 and inner == {ONE: ONE, steps[0]: -ONE}:
+            return 1 - steps[0], ZERO
+    return ONE, node
+
+
+def _lift_guard(node: Node) -> Node:
+    """Move the conditions under which a term is -inf outwards, through sums."""
+    if node.op in (op.add, op.total):
+        supports, rests = zip(*map(_split_support, node.args), strict=True)
+        support = reduce(op.both, supports)
+        if support is ONE or (node.op is op.total and rests[0].rows == 1):
+            return node
+        return op.where(-op.greatest(-support) if node.op is op.total else support, node.op(*rests), -np.inf)
+    outer, inner = _split_support(node)
+    if outer is ONE:
+        return node
+    support, rest = _split_support(inner)
+    return op.where(op.both(outer, support), rest, -np.inf)
