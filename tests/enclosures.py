@@ -108,11 +108,13 @@ def _divided_difference(root, point, variable, nodes):
 
 
 def derivative_faults(rng, root, box, variable, order):
-    """By the mean value theorem a divided difference lies in the derivative's enclosure, unless a jump or pole hides."""
+    """A divided difference must lie in the derivative's enclosure, across a jump or a pole too."""
     derivative = root
     for _ in range(order):
         derivative = differentiate(derivative, variable)
-    enclosures = both_enclosures(derivative, box, blurred=True)
+    # Differentiation folds constants, and so rounds them.
+    with np.errstate(all="ignore"):
+        enclosures = [iv.blur(each[:, None], 4)[:, 0] for each in both_enclosures(derivative, box, blurred=True)]
     defined = np.isfinite(enclosures[1]).any(axis=0)
     for requirement in requirements(root):
         defined &= both_enclosures(requirement.slack, box)[0][0] >= 0

@@ -13,6 +13,7 @@ from hatbox.graph.nodes import CONSTANT, walk
 
 UNKNOWN = arb("nan")
 PRECISIONS = (160, 1300)
+words = str.split
 
 
 def real(z):
@@ -98,16 +99,49 @@ def smaller_tail(upper, lower_tail, upper_tail):
     return (-other).log1p() if other < 0.5 and other.rel_accuracy_bits() > 50 else wanted.log()
 
 
+def continued_fraction(term):
+    """``1 + term(1) / (1 + term(2) / ...)``, deepened until it settles. Arb's own methods are slow for large shapes."""
+    before = UNKNOWN
+    for depth in 32, 128, 512, 2048:
+        y = arb(1)
+        for k in range(depth, 0, -1):
+            y = (1 + term(k) / y).mid()
+        if abs(y / before - 1) < 1e-40:
+            return y * arb(1, 1e-40)
+        before = y
+    return UNKNOWN
+
+
 def log_gamma_tail(upper, a, x):
-    if not (0 < a < 1e7 and x > 0):
+    if not (0 < a < 1e10 and x > 0):
         return UNKNOWN
-    return smaller_tail(upper, x.gamma_lower(a, regularized=1), x.gamma_upper(a, regularized=1))
+    if a < 50:
+        return smaller_tail(upper, x.gamma_lower(a, regularized=1), x.gamma_upper(a, regularized=1))
+    front = (a * x.log() - x - a.lgamma()).exp()
+    if x > a:
+        tail = front / (x - a + 1) / continued_fraction(lambda k: k * (a - k) / ((x - a + 2 * k) ** 2 - 1))
+        return smaller_tail(upper, 1 - tail, tail)
+    tail = front / a / continued_fraction(lambda k: (-a - k // 2 if k % 2 else k // 2) * x / (a + k - 1) / (a + k))
+    return smaller_tail(upper, tail, 1 - tail)
+
+
+def beta_lower(a, b, x):
+    def term(k):
+        m = k // 2
+        return (-(a + m) * (a + b + m) if k % 2 else m * (b - m)) * x / (a + k - 1) / (a + k)
+
+    front = a * x.log() + b * (-x).log1p() + (a + b).lgamma() - a.lgamma() - b.lgamma()
+    return front.exp() / a / continued_fraction(term)
 
 
 def log_beta_tail(upper, a, b, x):
-    if not (0 < a < 1e4 and 0 < b < 1e4 and 0 < x < 1):
+    if not (1e-60 < a < 1e10 and 1e-60 < b < 1e10 and 0 < x < 1):
         return UNKNOWN
-    return smaller_tail(upper, x.beta_lower(a, b, regularized=1), (1 - x).beta_lower(b, a, regularized=1))
+    if a + b < 50:
+        return smaller_tail(upper, x.beta_lower(a, b, regularized=1), (1 - x).beta_lower(b, a, regularized=1))
+    if x < (a + 1) / (a + b + 2):
+        return smaller_tail(upper, tail := beta_lower(a, b, x), 1 - tail)
+    return smaller_tail(upper, 1 - (tail := beta_lower(b, a, 1 - x)), tail)
 
 
 def faddeeva(a, u):
@@ -134,8 +168,8 @@ ELEMENTWISE = {
     "divide": lambda a, b: a / b,
     "power": lambda exponent, x: power(x, arb(exponent)),
     "raised": power,
-    **{name: getattr(arb, name) for name in "exp expm1 log log1p sin cos tan sinh cosh tanh floor erf erfinv".split()},
-    **{f"arc{name}": getattr(arb, f"a{name}") for name in "sin cos tan sinh cosh tanh".split()},
+    **{name: getattr(arb, name) for name in words("exp expm1 log log1p sin cos tan sinh cosh tanh floor erf erfinv")},
+    **{f"arc{name}": getattr(arb, f"a{name}") for name in words("sin cos tan sinh cosh tanh")},
     "log_size": lambda x: abs(x).log(),
     "anchored": lambda fixed, plain, t, coefficient: plain,
     "log2": lambda x: x.log_base(2),
@@ -170,8 +204,8 @@ ELEMENTWISE = {
     "bessel_i_ratio": lambda v, x: x / (2 * v + 2) * (log_bessel_i(v + 1, x) - log_bessel_i(v, x)).exp(),
     "log_kve": log_kve,
     "bessel_k_ratio": lambda v, x: (log_kve(v - 1, x) - log_kve(v, x)).exp(),
-    "bessel_j": lambda v, x: x.bessel_j(v),
-    "bessel_y": lambda v, x: x.bessel_y(v),
+    "bessel_j": lambda v, x: real(acb(x).bessel_j(v)),
+    "bessel_y": lambda v, x: real(acb(x).bessel_y(v)) if x > 0 else UNKNOWN,
     "airy": oscillating(lambda kind, x: x.airy()[kind], 1e200),
     "log_gamma_tail": log_gamma_tail,
     "log_beta_tail": log_beta_tail,

@@ -7,7 +7,7 @@ import zlib
 import numpy as np
 import pytest
 from enclosures import both_enclosures, cells, derivative_faults, enclosure_faults, looseness, numbers
-from oracle import ELEMENTWISE, REDUCTIONS, exact
+from oracle import ELEMENTWISE, REDUCTIONS, exact, words
 
 from hatbox.graph import operations as op
 from hatbox.graph import special
@@ -43,7 +43,7 @@ def with_orders(name, orders, free):
 
 #: How to call the operations that take anything but one unrestricted argument.
 CALLS = {
-    **{name: [OPERATIONS[name](x, y)] for name in "add multiply divide logaddexp maximum owens_t".split()},
+    **{name: [OPERATIONS[name](x, y)] for name in words("add multiply divide logaddexp maximum owens_t")},
     **{
         name: [OPERATIONS[name](x * DATA + y), OPERATIONS[name](op.sin(x + DATA))]
         for name in ("total", "logsumexp", "greatest")
@@ -233,11 +233,11 @@ def test_the_checks_catch_a_hidden_jump(rng, monkeypatch):
 UNARY = [
     *(
         OPERATIONS[name]
-        for name in "negative absolute exp expm1 log log1p logistic sin cos tan arcsin arctan sinh".split()
+        for name in words("negative absolute exp expm1 log log1p logistic sin cos tan arcsin arctan sinh")
     ),
     *(
         OPERATIONS[name]
-        for name in "cosh tanh arcsinh arccosh arctanh floor erf ndtr log_ndtr log_mills x_log_x".split()
+        for name in words("cosh tanh arcsinh arccosh arctanh floor erf ndtr log_ndtr log_mills x_log_x")
     ),
     *(lambda a, k=k: a**k for k in (2.0, 3.0, -1.0, -2.0, 0.5, -0.5, 50.0)),
     *[op.exp, op.log, op.negative] * 3,

@@ -9,7 +9,7 @@ import pytest
 import scipy.special
 from enclosures import both_enclosures
 from flint import acb, arb
-from oracle import settle
+from oracle import exact, settle, words
 
 from hatbox.errors import UnprovableError
 from hatbox.graph import operations as op
@@ -38,7 +38,7 @@ ARGUMENTS = {
     **dict.fromkeys([name for name in FUNCTIONS if name.startswith("eval_")], DEGREES),
     **dict.fromkeys(["eval_genlaguerre", "eval_gegenbauer"], ((5, 0.7, x), (4, -0.3, x), (3, abs(x), 0.4))),
     **dict.fromkeys(
-        "xlogy xlog1py rel_entr kl_div powm1 huber pseudo_huber boxcox boxcox1p inv_boxcox inv_boxcox1p owens_t".split(),
+        words("xlogy xlog1py rel_entr kl_div powm1 huber pseudo_huber boxcox1p inv_boxcox inv_boxcox1p owens_t"),
         ((x, 0.0), (0.0, x), (x, 0.7), (1.5, x), (x, x), (x, -2.0)),
     ),
     "eval_jacobi": [(5, 0.7, 2.0, x), (4, -0.5, -0.5, x), (3, 0.5, -0.5, x), (3, abs(x), 1.0, 0.4)],
@@ -128,6 +128,26 @@ def test_logarithms_are_tight_far_out(name, args, at, exactly):
     expected = float(settle(lambda: exactly(arb(at)).log()))
     np.testing.assert_allclose(Program([root], [x]).values(np.array([at]))[0], expected, rtol=1e-11)
     np.testing.assert_allclose(both_enclosures(with_magnitudes(root), cell)[1], expected, rtol=1e-10)
+
+
+gammaln, DATA = FUNCTIONS["gammaln"], constant([0.0, 1.0, 4.0, 4.0, 9.0])
+RATIOS = {
+    "negative binomial": gammaln(x + 2.5) - gammaln(x + 1),
+    "degrees of freedom": 40 * gammaln((x + 1) / 2) - gammaln(0.5 * x) * 40 + op.log(x),
+    "dispersion": op.total(gammaln(x + DATA)) - 5 * gammaln(x),
+    "dispersion, row by row": op.total(DATA * (gammaln(DATA + x) - gammaln(x))),
+    "inside a branch": op.where(op.greater(x, 1.0), gammaln(3 * x + 1) - gammaln(3 * x), gammaln(3 * x + 2)),
+    "partly cancelled": 2 * gammaln(x + 1) - gammaln(x),
+}
+
+
+@pytest.mark.parametrize("kind", RATIOS)
+def test_ratios_of_gamma_functions_keep_their_digits(kind):
+    root, points = RATIOS[kind], np.array([1e-200, 1e-9, 0.3, 7.0, 2e3, 1e7, 1e18, 1e200])
+    rewritten = log_form(root, Ranges({x: iv.span(0.0, np.inf)}), is_log=True)
+    expected = [float(exact(root, {x: at})) for at in points]
+    for bound in both_enclosures(rewritten, {x: iv.point(points)})[0]:
+        np.testing.assert_allclose(bound, expected, rtol=1e-9, atol=1e-12)
 
 
 @pytest.mark.parametrize(("name", "v"), [("jv", 0), ("jv", 7.5), ("yv", 2)])

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from fit import assert_fits, assert_fits_discrete
 from scipy import stats
 from scipy.stats._distr_params import distcont, distdiscrete
 
@@ -9,11 +10,13 @@ from hatbox.errors import HatboxError, UnprovableError
 from hatbox.graph.definedness import is_defined
 from hatbox.graph.nodes import walk
 from hatbox.graph.program import Program
+from hatbox.sampler import Sampler
 from hatbox.tracing.density import Density
 
-REAL, POSITIVE, UNIT = (-np.inf, np.inf), (0, np.inf), (0, 1)
+REAL, POSITIVE = (-np.inf, np.inf), (0, np.inf)
 #: Their densities are integrals or inverses that SciPy computes numerically.
 NO_FORMULA = {"ksone", "kstwo", "landau", "levy_stable", "studentized_range", "tukeylambda"}
+COSTLY_CDF = {"gausshyper", "genhyperbolic", "geninvgauss", "norminvgauss"}
 TABLE = [(name, shapes) for name, shapes in distcont + distdiscrete if name not in NO_FORMULA]
 DATA = np.random.default_rng(1).gamma(3.0, size=40)
 COUNTS = np.random.default_rng(2).poisson(4.0, size=40)
@@ -38,6 +41,31 @@ def test_every_family_traces_on_and_off_its_support(name, shapes):
         assert_traces(family(*shapes, loc=1).pmf, points=np.arange(-3.0, 45.0), discrete=True)
     else:
         assert_traces(lambda x: family.pdf(x, *shapes, loc=0.1, scale=1.7))
+
+
+def assert_samples(distribution, n=4000):
+    """A right sampler fails with a probability of `fit.FALSE_ALARM`."""
+    sampler = Sampler(distribution)
+    draws = sampler.sample(n, rng=1)
+    (assert_fits_discrete if draws.dtype.kind == "i" else assert_fits)(draws, distribution.cdf)
+    low, high = sampler.log_normalizer
+    assert sampler.guarantee == "proven"
+    assert -0.02 < low < 1e-9
+    assert -1e-9 < high < 0.02
+
+
+@pytest.mark.parametrize(("name", "shapes"), TABLE, ids=[name for name, _ in TABLE])
+def test_every_family_samples(name, shapes):
+    assert_samples(getattr(stats, name)(*shapes), 300 if name in COSTLY_CDF else 4000)
+
+
+def test_the_sweep_covers_most_of_scipy():
+    assert len(dict(distcont).keys() - NO_FORMULA) >= 95
+
+
+def test_the_sweep_would_notice_a_wrong_shape():
+    with pytest.raises(AssertionError, match="do not fit"):
+        assert_fits(Sampler(stats.gamma(2.0)).sample(4000, rng=1), stats.gamma(2.2).cdf)
 
 
 @pytest.mark.parametrize(
@@ -215,6 +243,18 @@ def test_continuous_objects(kind):
 def test_discrete_objects(kind):
     assert_traces(DISCRETE_OBJECTS[kind].pmf, points=WHOLES, discrete=True)
     assert_traces(DISCRETE_OBJECTS[kind].logpmf, points=np.append(WHOLES, 0.5))
+
+
+@pytest.mark.parametrize(
+    "kind", ["histogram", "made", "shifted and scaled", "truncated", "folded", "order statistic", "mixture"]
+)
+def test_continuous_objects_sample(kind):
+    assert_samples(OBJECTS[kind])
+
+
+@pytest.mark.parametrize("kind", DISCRETE_OBJECTS)
+def test_discrete_objects_sample(kind):
+    assert_samples(DISCRETE_OBJECTS[kind])
 
 
 @pytest.mark.parametrize("kind", ["histogram", "normal", "made", "shifted and scaled", "mixture"])

@@ -81,7 +81,7 @@ def _ncx2(x: Any, df: Any, nc: Any) -> Any:
 def _ncf(x: Any, dfn: Any, dfd: Any, nc: Any) -> Any:
     """A Poisson mixture of beta prime laws, cut where the terms have fallen below rounding."""
     a, b, mean = (_number(each, "a parameter of stats.ncf") / 2 for each in (dfn, dfd, nc))
-    odds = lift(x) * (a / b)
+    odds = x * (a / b)
     central = math.log(a / b) + special.xlogy(a - 1, odds) - (a + b) * np.log1p(odds) - special.betaln(a, b)
     if mean == 0:
         return central
@@ -99,7 +99,7 @@ def _nct(x: Any, df: Any, nc: Any) -> Any:
     step = 0.6 / math.sqrt(highest**2 + df + 20)
     start = math.log(lowest) - 40 / (df + 1) - 9 / math.sqrt(df + 1)
     s = np.exp(start + step * _series((math.log(highest + 9) - start) / step + 2, "stats.nct"))
-    u = nc * np.tanh(np.arcsinh(lift(x) / math.sqrt(df)))
+    u = nc * np.tanh(np.arcsinh(x / math.sqrt(df)))
     integral = logsumexp((df + 1) * np.log(s) - s**2 / 2 + u[..., None] * s, axis=-1)
     front = math.log(2 * step) - df / 2 * op.LOG_2 - math.lgamma(df / 2) - 0.5 * math.log(2 * math.pi * df) - nc**2 / 2
     return front - (df + 1) / 2 * np.log1p(x**2 / df) + integral
@@ -219,10 +219,10 @@ def _listed_pmf(family: Any, k: Any) -> Any:
     return tables.evaluate(Piecewise(edges[distinct], heights[np.append(True, distinct)]), k)
 
 
-@rule(stats.rv_continuous._pdf)  # type: ignore[attr-defined]
+@rule(stats.rv_continuous._pdf)
 def _slope_of_cdf(family: Any, x: Traced, *shapes: Any) -> Any:
     """A subclass may give only `_cdf`, which SciPy differentiates numerically."""
-    if holds_traced(shapes) or type(family)._cdf is stats.rv_continuous._cdf:  # type: ignore[attr-defined]
+    if holds_traced(shapes) or type(family)._cdf is stats.rv_continuous._cdf:
         raise Blocked(f"{type(family).__name__}, which has no `_pdf`")
 
     def slope(cdf: Node, z: Node) -> Node:

@@ -47,7 +47,7 @@ def _inward(end: float, other: float) -> float:
 
 def _settled(condition: Any) -> bool | None:
     """The one truth value that every entry of `condition` has throughout the domain, if there is one."""
-    ranges = [_interior().range(cell) for cell in lift(truth(condition)).cells.flat]
+    ranges = [_interior().range(cell) for cell in lift(truth(condition)).cells.ravel().tolist()]
     return True if all(low > 0 for low, _ in ranges) else False if all(high <= 0 for _, high in ranges) else None
 
 
@@ -69,7 +69,7 @@ def require(method: str, valid: Any, y: Any) -> Any:
     if _settled(valid) is not None:
         return choose(valid, y, math.nan)
     # Unlike a choice between y and NaN, this keeps the upper bound on cells where validity is in doubt.
-    penalty = np.log(2.0 * lift(truth(valid)) - 1)
+    penalty = np.log(np.multiply(2.0, lift(truth(valid))) - 1)
     return y + penalty if method.startswith("log") else y * np.exp(penalty)
 
 

@@ -47,7 +47,7 @@ def _waves(function: Callable[..., Floats], v: float, x: Interval, cap: Floats, 
     amplitude = np.minimum(_amplitude(v, x[0]), cap)
     # The second derivative is an average of the functions of orders v - 2, v and v + 2.
     curvature = np.minimum(_amplitude(v + 2, x[0]), curvature_cap)
-    error = amplitude * (2e-12 + 4e-15 * np.minimum(x[1], _PHASE_LOST))
+    error = amplitude * (2e-12 + 2e-14 * np.minimum(x[1], _PHASE_LOST))
     y = between_ends(function(v, np.minimum(x, _PHASE_LOST)), error, x, curvature)
     return iv.meet(symmetric(amplitude), np.where(x[1] > _PHASE_LOST, iv.ENTIRE, y))
 
@@ -182,7 +182,7 @@ def _enclose_airy(kind: int, x: Interval) -> Interval:
     return in_two_parts(x, 0.0, waves, monotone)
 
 
-airy = Operation(
+airy: Operation = Operation(
     "airy",
     _airy,
     _enclose_airy,

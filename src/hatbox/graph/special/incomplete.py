@@ -79,7 +79,7 @@ def _log_gamma_tail(upper: bool, a: Floats, x: Floats) -> tuple[Floats, Floats]:
             log_gamma = sc.gammaln(s)
             logs[side, chosen], logs[1 - side, chosen] = s * np.log(t) - t - log_gamma - np.log(fraction), 0.0
             error[chosen] += 2e-15 * s * np.abs(np.log(t)) + 2e-15 * t + 2e-15 * np.abs(log_gamma)
-    return _pick_tail(upper, logs, np.where((a > 0) & (a < _UNDERFLOW), inf, error))
+    return _pick_tail(upper, np.where((a > 0) & (a < TINY), nan, logs), error)
 
 
 def _log_beta_tail(upper: bool, a: Floats, b: Floats, x: Floats) -> tuple[Floats, Floats]:
@@ -96,7 +96,7 @@ def _log_beta_tail(upper: bool, a: Floats, b: Floats, x: Floats) -> tuple[Floats
             front = p * np.log(t) + q * np.log1p(-t)
             logs[side, chosen], logs[1 - side, chosen] = front - sc.betaln(p, q) - np.log(fraction), 0.0
             error[chosen] += 2e-15 * np.abs(front) + 4e-15 * (p + q) * np.log(p + q + 2)
-    return _pick_tail(upper, logs, np.where(np.minimum(a, b) < TINY, inf, error))
+    return _pick_tail(upper, np.where((np.minimum(a, b) > 0) & (np.minimum(a, b) < TINY), nan, logs), error)
 
 
 def _enclose_gamma_tail(upper: bool, a: Interval, x: Interval) -> Interval:

@@ -148,7 +148,7 @@ log_bessel_i = Operation(
     wide=_wide_i,
 )
 #: ``iv(v + 1, x) / iv(v, x)``, which rises in x from 0 to 1.
-bessel_i_ratio = Operation(
+bessel_i_ratio: Operation = Operation(
     "bessel_i_ratio",
     _ratio_i,
     _enclose_ratio_i,
@@ -167,7 +167,7 @@ log_kve = Operation(
     margin=lambda y, v, x: x,
 )
 #: ``kv(v - 1, x) / kv(v, x)``
-bessel_k_ratio = Operation(
+bessel_k_ratio: Operation = Operation(
     "bessel_k_ratio",
     lambda v, x: np.exp(_log_k(v - 1, x)[0] - _log_k(v, x)[0]),
     _enclose_ratio_k,

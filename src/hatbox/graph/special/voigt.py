@@ -23,7 +23,10 @@ _LORENTZIAN = 1e8
 
 def _log_profile(a: float, u: Floats) -> Floats:
     size = np.hypot(u, a)
-    return np.where(size > _LORENTZIAN, math.log(a / _ROOT_PI) - 2 * np.log(size), np.log(sc.wofz(u + 1j * a).real))
+    y: Floats = np.where(
+        size > _LORENTZIAN, math.log(a / _ROOT_PI) - 2 * np.log(size), np.log(sc.wofz(u + 1j * a).real)
+    )
+    return y
 
 
 def _enclose_profile(a: float, u: Interval) -> Interval:
@@ -63,7 +66,7 @@ def _enclose_slope(a: float, u: Interval) -> Interval:
 
 def _curvature(slope: Node, u: Node) -> Node:
     """From the differential equation w' = -2 z w + 2i / sqrt(pi)."""
-    a = slope.payload
+    a: float = slope.payload
     return 4 * a / _ROOT_PI * op.exp(-log_voigt(u, payload=a)) - (2 + 4 * a * a) - (slope + 2 * u) ** 2
 
 
@@ -74,7 +77,7 @@ log_voigt = Operation(
     lambda y, u, du: voigt_slope(u, payload=y.payload) * du,
     wide=lambda a, y, u: power_laws(partial(_enclose_profile, a), {}, {HUGE: -2, -HUGE: -2})(y, u),
 )
-voigt_slope = Operation(
+voigt_slope: Operation = Operation(
     "voigt_slope", _slope, lambda a, u: odd(partial(_enclose_slope, a))(u), lambda y, u, du: _curvature(y, u) * du
 )
 
