@@ -36,7 +36,7 @@ def test_the_gap_narrows_and_the_law_stays(f, domain, discrete, law):
 
 
 def test_photon_transport_agrees_with_quadrature():
-    example = runpy.run_path(Path(__file__).parents[2] / "examples" / "photon_transport.py")
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "photon_transport.py"))
     density, path, k, depth = (example[name] for name in ("klein_nishina", "mean_free_path", "ENERGY", "THICKNESS"))
     first = path.py_func(k)
 
