@@ -70,13 +70,9 @@ class ProductSource(Source):
                 evaluations += counts.evaluations
         return Counts(proposals, evaluations)
 
-    def mass_beyond(self, limit: float) -> float | None:
-        total = 0.0
-        for (source, _), copies in zip(self.groups, self._copies, strict=True):
-            if (mass := source.mass_beyond(limit)) is None:
-                return None
-            total += copies * mass
-        return total
+    def mass_beyond(self, limit: float) -> tuple[float, float]:
+        least, most = np.array([source.mass_beyond(limit) for source, _ in self.groups]).T
+        return float(least.max()), min(float(most @ self._copies), 1.0)
 
 
 @lean_kernel

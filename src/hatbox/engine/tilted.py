@@ -3,8 +3,8 @@
 The method is that of Botev, "The normal law under linear restrictions: simulation and estimation via minimax tilting",
 Journal of the Royal Statistical Society B 79 (2017). Measure each coordinate from the frame's origin, in units of the
 factor's diagonal, as w. Then ``w[k] = s[k] + z[k]``, where s[k] depends only on the earlier z. A proposal takes each
-w[k] in turn from a unit normal with mean ``s[k] + tilt[k]``, cut to its side of the box. If h(s) is the logarithm of the
-mass that this cut keeps, density over proposal is
+w[k] in turn from a unit normal with mean ``s[k] + tilt[k]``, cut to its side of the box. If h(s) is the logarithm of
+the mass that this cut keeps, density over proposal is
 
     exp(constant + (slope - tilt) @ z + sum of h(s[k]))
 
@@ -27,7 +27,7 @@ from hatbox.engine.source import Counts, Source
 from hatbox.engine.tabled import TOO_LOOSE
 from hatbox.engine.truncated_normal import draw, log_mass, peak
 from hatbox.errors import EnvelopeError
-from hatbox.jit import kernel, lean_kernel, step
+from hatbox.jit import kernel, lean_kernel
 
 _VIOLATED, _EXHAUSTED = -1, -2
 _PILOT_KEY = 0
@@ -125,7 +125,7 @@ def _screen(candidates: Floats, low: Floats, high: Floats, out: Floats, missed: 
     return tried, left
 
 
-@step
+@lean_kernel
 def _propose(
     key: int, index: int, attempt: int, allowance: float, links: Floats, sides: Floats, w: Floats, z: Floats
 ) -> float:
@@ -150,7 +150,8 @@ def _propose(
 
 @kernel
 def _fill(
-    key: int, start: int, rows: Ints, out: Floats, margin: float, links: Floats, sides: Floats, order: Ints, places: Floats
+    key: int, start: int, rows: Ints, out: Floats, margin: float,
+    links: Floats, sides: Floats, order: Ints, places: Floats,
 ) -> int:  # fmt: skip
     w, z = np.empty(len(order)), np.empty(len(order))
     proposals = 0

@@ -54,8 +54,10 @@ def _own_guards(node: Node) -> tuple[list[tuple[dict[Clause, None], int]], Node 
     for sign in -1, 1:
         if found := guarded(node, sign * math.inf):
             return [(dict.fromkeys(found[0]), sign)], found[1]
-    if node.op is op.log_size and all(truth.op is op.positive for truth, _ in clauses(node.args[0], True)):
-        return [(dict.fromkeys(clauses(node.args[0], True)), -1)], constant(0.0)
+    if node.op in (op.log_size, op.log1p):
+        needed = clauses(node.args[0] if node.op is op.log_size else 1 + node.args[0], True)
+        if all(truth.op is op.positive for truth, _ in needed):
+            return [(dict.fromkeys(needed), -1)], constant(0.0)
     return [], None
 
 

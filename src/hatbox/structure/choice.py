@@ -61,9 +61,9 @@ class _Piece(NamedTuple):
     def plan_whole(self) -> Plan:
         ranges = self.ranges()
         # On the whole space, one linear map serves a Gaussian however many blocks it has.
-        if np.isinf(self.domain.sides).all() and (quadratic := self._quadratic(ranges)):
-            if np.isinf([quadratic.low, quadratic.high]).all() and (plan := self._plan_gaussian(quadratic)):
-                return plan
+        quadratic = self._quadratic(ranges) if np.isinf(np.array(self.domain.sides, float)).all() else None
+        if quadratic and np.isinf([quadratic.low, quadratic.high]).all() and (plan := self._plan_gaussian(quadratic)):
+            return plan
         blocks, presumed = separate(self.root, self.variables, ranges, is_log=self.is_log, presume=True)
         try:
             return self._plan_blocks(blocks)

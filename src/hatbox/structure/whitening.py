@@ -71,7 +71,7 @@ def whiten(matrix: Doubled, order: Ints) -> Whitening | None:
 
 
 def _inverse_root(precision: Floats) -> Floats | None:
-    """A lower triangular matrix that whitens `precision`, or partly whitens one that is singular to working accuracy."""
+    """A lower triangular matrix that whitens `precision`, or partly whitens one that is singular in floats."""
     diagonal = np.diag(precision)
     if not (np.isfinite(precision).all() and (diagonal > 0).all()):
         return None
