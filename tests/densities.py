@@ -39,6 +39,11 @@ FAR_FIELDS = {
     "difference of exponentials": Case(lambda x: exp(-x) - 2 * exp(-2 * x) + exp(-3 * x), POSITIVE, 1 / 3),
     "difference of tanh": Case(lambda x: np.tanh(x + 3) - np.tanh(x - 3), REAL, 12),
     "one plus erf": Case(lambda x: exp(-x) * (1 + special.erf(x / sqrt(2))), REAL, 2 * exp(0.5)),
+    "exponentials that cancel": Case(lambda x: exp(-x) * special.iv(2, x) / x, POSITIVE, 0.5),
+    "sigmoid of exponentials": Case(lambda x: exp(x) / (1 + exp(x)) / (1 + x * x), REAL, pi / 2),
+    "tanh of exponentials": Case(
+        lambda x: ((exp(x) - exp(-x)) / (exp(x) + exp(-x)) / x) ** 2, REAL, 28 * special.zeta(3) / pi**2
+    ),
     "one minus a square": Case(lambda x: 1 - np.tanh(x) ** 2, REAL, 2),
     "one minus a fraction": Case(lambda x: (1 - 1 / (1 + exp(-x))) / (1 + exp(-x)), REAL, 1),
 }

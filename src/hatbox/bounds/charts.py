@@ -9,6 +9,7 @@ from hatbox.bounds.lines import Survey
 from hatbox.bounds.slopes import log_slope
 from hatbox.graph import operations as op
 from hatbox.graph.derivatives import differentiate
+from hatbox.graph.far_field import collect_far_terms
 from hatbox.graph.logarithms import with_magnitudes
 from hatbox.graph.nodes import Node
 from hatbox.graph.program import Program
@@ -85,7 +86,14 @@ class Chart:
 
     @cached_property
     def _wide_log_slope(self) -> Program:
-        return Program([with_magnitudes(root) for root in self._log_slope.roots], [self.variable])
+        return self._widened(self._log_slope)
+
+    @cached_property
+    def _far_root(self) -> Node:
+        return collect_far_terms(self.root, self.variable)
+
+    def _widened(self, program: Program) -> Program:
+        return Program([with_magnitudes(root) for root in (self._far_root, *program.roots[1:])], [self.variable])
 
     def _derivatives(self, order: int) -> list[Node]:
         roots = [self.root]
@@ -95,8 +103,11 @@ class Chart:
 
     def _program(self, order: int, wide: bool) -> Program:
         if (order, wide) not in self._programs:
-            roots = map(with_magnitudes, self._program(order, False).roots) if wide else self._derivatives(order)
-            self._programs[order, wide] = Program(list(roots), [self.variable])
+            self._programs[order, wide] = (
+                self._widened(self._program(order, False))
+                if wide
+                else Program(self._derivatives(order), [self.variable])
+            )
         return self._programs[order, wide]
 
 

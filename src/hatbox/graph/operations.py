@@ -338,7 +338,15 @@ somewhere: Operation = Operation(
     "somewhere", lambda x: x / 2, lambda x: iv.hull(x, iv.ZERO), lambda y, x, dx: jump(y), wide=wide.somewhere
 )
 #: One number, given by two formulas.
-either: Operation = Operation("either", lambda a, b: a, iv.meet, lambda y, a, b, da, db: da, wide=wide.meet)
+either: Operation = Operation(
+    "either",
+    lambda a, b: a,
+    iv.meet,
+    lambda y, a, b, da, db: either(da, db),
+    log_form=lambda y, log_abs, a, b: either(log_abs(a), log_abs(b)),
+    wide=wide.meet,
+    shortcut=lambda a, b: a if a is b or a.op is CONSTANT else None,
+)
 #: A number, and another formula for the logarithm of its size.
 with_magnitude: Operation = Operation(
     "with_magnitude", lambda x, _: x, lambda x, _: x, lambda y, x, magnitude, dx, _: dx, wide=wide.with_magnitude

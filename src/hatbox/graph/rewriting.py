@@ -40,6 +40,9 @@ def _rewrite(node: Node) -> Node:
         return _collect_powers(node)
     if node.op is op.add:
         return _avoid_cancellation(node)
+    if node.op is op.divide and (other := _other_part(node)) is not None and other.op is CONSTANT:
+        # The second form tends to 1 without a ratio of two large numbers.
+        return op.either(node, (1 + other / node.args[0]) ** -1.0)
     if node.op in _BASES:
         # The natural logarithm has the better far field, and the original is exact at powers of its base.
         return op.either(node, op.log(node.args[0]) / math.log(_BASES[node.op]))
@@ -86,7 +89,7 @@ def _avoid_cancellation(total: Node) -> Node:
         scale, term = (a, second) if first.is_constant(1) else (b, first)
         better = _complement(1.0 if a == b else -1.0, term)
         return total if better is None else scale * better
-    if first.op is not second.op or first.op in (op.exp, op.sin, op.cos, op.power, op.divide):
+    if first.op is not second.op or first.op in (op.exp, op.sin, op.cos, op.power, op.divide, op.either):
         return total
     # Two functions that level off: measure both from the limit that they share.
     for sign in 1.0, -1.0:
@@ -101,11 +104,19 @@ def _complement(sign: float, y: Node) -> Node | None:
     if sign < 0 and y.op is op.power and y.payload == 2:
         below, above = _complement(-1.0, y.args[0]), _complement(1.0, y.args[0])
         return None if below is None or above is None else below * above
+    if y.op is op.either:
+        return _complement(sign, y.args[0])
     if sign < 0 and y.op is op.divide:
-        part, whole = y.args
-        return whole.args[part is whole.args[0]] / whole if whole.op is op.add and part in whole.args else None
+        other = _other_part(y)
+        return None if other is None else other / y.args[1]
     result = y.op.complement and y.op.complement(sign, *y.args)
     return None if result is None else as_node(result)
+
+
+def _other_part(share: Node) -> Node | None:
+    """The b of ``a / (a + b)``."""
+    part, whole = share.args
+    return whole.args[part is whole.args[0]] if whole.op is op.add and part in whole.args else None
 
 
 def _split_scale(term: Node) -> tuple[float, Node]:

@@ -1,0 +1,91 @@
+"""Like terms that cancel far from zero.
+
+The log form of ``exp(-x) * sinh(x) / x**2`` is ``-x + abs(x) + ...``. At 1e300 the rounding of that sum is greater than
+all the rest. On one side of zero, though, each absolute value and maximum is a plain term, and terms can be collected.
+"""
+
+from fractions import Fraction
+from typing import TypeAlias
+
+import numpy as np
+
+from hatbox.graph import operations as op
+from hatbox.graph.nodes import CONSTANT, Node, constant
+from hatbox.graph.program import Ranges
+from hatbox.intervals import arithmetic as iv
+
+#: A sum of multiples of nodes. Exact fractions let equal multiples cancel completely.
+Combination: TypeAlias = dict[Node, Fraction]
+_DEEPEST = 40
+_MOST_VISITS = 500
+# Signs may be settled right from zero, or only beyond any likely shift of x.
+_THRESHOLDS = (0.0, 1e12)
+
+
+def collect_far_terms(root: Node, x: Node) -> Node:
+    """Give `root` a second formula, with like terms collected, on each side where it has any."""
+    result = root
+    for side in 1.0, -1.0:
+        found = 0
+        for threshold in _THRESHOLDS:
+            collector = _Collector(Ranges({x: iv.multiply(iv.point(side), iv.span(threshold, np.inf))}))
+            terms = collector.expand(root)
+            if collector.merged > found and all(1e-300 < abs(each) < 1e300 for each in terms.values() if each):
+                found = collector.merged
+                result = op.either(result, op.where(op.greater(side * x, threshold), _joined(terms), root))
+    return result
+
+
+class _Collector:
+    def __init__(self, ranges: Ranges) -> None:
+        self.ranges, self.merged, self.visits = ranges, 0, 0
+
+    def expand(self, node: Node, depth: int = 0) -> Combination:
+        self.visits += 1
+        if node.rows > 1 or depth > _DEEPEST or self.visits > _MOST_VISITS:
+            return {node: Fraction(1)}
+        if node.op is op.add:
+            terms = self.expand(node.args[0], depth + 1)
+            for term, multiple in self.expand(node.args[1], depth + 1).items():
+                self.merged += term.op is not CONSTANT and terms.get(term, 0) * multiple < 0
+                terms[term] = terms.get(term, 0) + multiple
+            return terms
+        if (scaled := self._as_multiple(node)) is None:
+            return {node: Fraction(1)}
+        scale, rest = scaled
+        return {term: scale * multiple for term, multiple in self.expand(rest, depth + 1).items()}
+
+    def _as_multiple(self, node: Node) -> tuple[Fraction, Node] | None:
+        if node.op is op.negative:
+            return Fraction(-1), node.args[0]
+        if node.op is op.absolute:
+            return next(
+                ((Fraction(s), node.args[0]) for s in (1, -1) if self._exceeds(float(s) * node.args[0], 0.0)), None
+            )
+        if node.op is op.log_size and (total := node.args[0]).op is op.add:
+            for lead, rest in total.args, total.args[::-1]:
+                if lead.op is op.exp and self._exceeds(lead.args[0], 0.0):
+                    return Fraction(1), lead.args[0] + op.log_size(1 + rest / lead)
+        if node.op not in (op.multiply, op.divide, op.maximum, op.logaddexp):
+            return None
+        for a, b in node.args, node.args[::-1]:
+            number = b.op is CONSTANT and np.isfinite(b.payload) and b.payload != 0
+            if node.op is op.multiply and number:
+                return Fraction(b.payload), a
+            if node.op is op.divide and number and b is node.args[1]:
+                return 1 / Fraction(b.payload), a
+            if node.op is op.maximum and self._exceeds(a, b):
+                return Fraction(1), a
+            if node.op is op.logaddexp and self._exceeds(a, b) and self.ranges[a][0].min() > -np.inf:
+                return Fraction(1), a + op.log1p(op.exp(b - a))
+        return None
+
+    def _exceeds(self, a: Node, b: Node | float) -> bool:
+        return self.ranges.never_negative(a - b)
+
+
+def _joined(terms: Combination) -> Node:
+    total = constant(0.0)
+    for term, multiple in terms.items():
+        total += float(multiple) * term
+    return total
