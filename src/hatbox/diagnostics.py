@@ -25,6 +25,7 @@ from hatbox.sampler import Sampler
 FALSE_ALARM = 1e-3
 FEWEST_DRAWS = 50
 _LAGS = 10
+_WAVES = np.array([2, 6, 16])
 _DIRECTIONS = 16
 _MOST_REFERENCE_DRAWS = 200_000
 
@@ -46,7 +47,7 @@ class Fit:
 
     @property
     def p_value(self) -> float:
-        """Of all the checks together, by Bonferroni's bound. Right draws give less than a with probability at most a."""
+        """Of all the checks together, by Bonferroni's bound, which errs towards passing."""
         return min(len(self.checks) * min(check.p_value for check in self.checks.values()), 1.0)
 
     @property
@@ -145,6 +146,7 @@ def _audit_numbers(x: Floats, target: Distribution, step: float | None, rng: np.
     checks = {
         "support": _support(x, stray),
         "cdf": _largest_distance(ordered, target),
+        "shape": _shape(ordered),
         "histogram": _histogram(ordered, target),
         "tails": _tails(ordered, target),
         "repeats": _repeats(ordered),
@@ -190,6 +192,17 @@ def _largest_distance(ordered: Floats, target: Distribution) -> Check:
     return Check(min(2 * math.exp(-2 * n * distances[worst] ** 2), 1.0), finding)
 
 
+def _shape(u: Floats) -> Check:
+    """Neyman's smooth test, in a basis of cosines. It is the quickest to see a broad, shallow fault."""
+    from scipy import stats
+
+    n, counts = len(u), _WAVES[len(u) >= 20 * _WAVES]
+    amplitudes = np.array([2 * np.cos(np.pi * k * u).mean() for k in range(1, counts[-1] + 1)])
+    p = stats.chi2.sf(np.cumsum(n * amplitudes**2 / 2)[counts - 1], counts)
+    departure = np.linalg.norm(amplitudes[: counts[p.argmin()]]) / math.sqrt(2)
+    return Check(min(float(p.min()) * len(p), 1.0), f"smooth departures from the density of about {departure:.1%}")
+
+
 def _histogram(ordered: Floats, target: Distribution) -> Check:
     from scipy import stats
 
@@ -207,12 +220,14 @@ def _tails(ordered: Floats, target: Distribution) -> Check:
     from scipy import stats
 
     n = len(ordered)
-    shares = np.append(10.0 ** -np.arange(2, math.log10(n) + 1), [1e-3 / n, 1e-6 / n])
-    counts = np.array([np.searchsorted(ordered, shares), n - np.searchsorted(ordered, 1 - shares, side="right")])
-    p = 2 * np.minimum(stats.binom.cdf(counts, n, shares), stats.binom.sf(counts - 1, n, shares))
-    upper, worst = np.unravel_index(p.argmin(), p.shape)
-    place = f"above {target.iccdf(shares[worst]):.5g}" if upper else f"below {target.icdf(shares[worst]):.5g}"
-    finding = f"{counts[upper, worst]:,} draws {place}, where {n * shares[worst]:.3g} are expected"
+    shares = np.append(np.geomspace(0.02, 2 / n, math.ceil(math.log2(1 + n / 100))), [1e-3 / n, 1e-6 / n])
+    low, high = np.searchsorted(ordered, shares), n - np.searchsorted(ordered, 1 - shares, side="right")
+    counts, chances = np.array([low, high, low + high]), np.array([shares, shares, 2 * shares])
+    p = 2 * np.minimum(stats.binom.cdf(counts, n, chances), stats.binom.sf(counts - 1, n, chances))
+    side, worst = np.unravel_index(p.argmin(), p.shape)
+    below, above = f"below {target.icdf(shares[worst]):.5g}", f"above {target.iccdf(shares[worst]):.5g}"
+    place, expected = [below, above, f"{below} or {above}"][side], n * chances[side, worst]
+    finding = f"{counts[side, worst]:,} draws {place}, where {expected:.4g} are expected"
     return Check(min(float(p.min()) * p.size, 1.0), finding)
 
 

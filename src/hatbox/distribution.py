@@ -13,7 +13,6 @@ from hatbox.arrays import Floats
 from hatbox.domain import Domain
 from hatbox.engine.bits import Seed
 from hatbox.engine.drawing import Drawing
-from hatbox.engine.tabled import TableSource
 from hatbox.envelope.envelope import Envelope, Omitted
 from hatbox.errors import HatboxError
 from hatbox.plans import Plan, plan_envelope, plan_weights
@@ -139,13 +138,6 @@ class Distribution(Drawing):
         Distribution.__init__(sampler, plan, self._name)
         return sampler
 
-    def _log_lines(self, x: Floats) -> tuple[Floats | None, Floats | None]:
-        """The logarithms of the hat and the squeeze, in the units of f, where the method has them to show."""
-        from hatbox.plotting.lines import log_lines
-
-        envelope = self._plan.envelope
-        return log_lines(envelope.bands, x) if envelope and isinstance(self._source, TableSource) else (None, None)
-
     def _require_one_variable(self, method: str) -> None:
         if shape := self._plan.domain.event_shape:
             raise HatboxError(
@@ -177,6 +169,10 @@ class Distribution(Drawing):
     @cached_property
     def _normalizer(self) -> tuple[float, float]:
         """The logarithm of the integral or sum of f, and its error."""
+        if factors := self._plan.factors:
+            logs, errors = np.array([Distribution(plan, self._name)._normalizer for plan, _ in factors]).T
+            copies = [count for _, count in factors]
+            return float(logs @ copies), math.expm1(np.log1p(errors) @ copies)
         if not self._plan.domain.event_shape:
             return self._law.log_normalizer, self._law.error
         low, high = self.log_normalizer
@@ -197,11 +193,8 @@ class Distribution(Drawing):
         y = np.where(np.isnan(rows).any(axis=1), np.nan, -np.inf)
         if inside.any():
             y[inside] = self._plan.probe(rows[inside].reshape(-1, *domain.event_shape))
-        if not domain.discrete and (removable := inside & np.isnan(y)).any():
-            beside = rows[removable] + np.where(rows[removable] < high, 1, -1) * np.spacing(
-                abs(rows[removable]) + 1e-250
-            )
-            y[removable] = self._plan.probe(beside.reshape(-1, *domain.event_shape))
+        if not (domain.discrete or domain.event_shape) and (open_ := inside & ~np.isfinite(y)).any():
+            y[open_] = _limit(self._plan, rows[open_, 0], y[open_])
         return (y - self._normalizer[0]).reshape(x.shape[: x.ndim - len(domain.event_shape)])[()]
 
     def _expected_acceptance(self) -> tuple[float, float]:
@@ -237,6 +230,15 @@ def _elementwise(function: Callable[[Floats, bool], Floats], values: ArrayLike, 
 def _exp(y: Any) -> Any:
     with np.errstate(under="ignore", over="ignore"):
         return np.exp(y)
+
+
+@np.errstate(all="ignore")
+def _limit(plan: Plan, x: Floats, values: Floats) -> Floats:
+    """Where a formula gives 0/0 at a single point, the log-density that two neighbours agree on."""
+    (low, high), step = plan.domain.sides[0], np.spacing(np.abs(x) + 1e-100)
+    after, before = np.where(x + step < high, 1, -3), np.where(x - 2 * step > low, -2, 3)
+    one, other = (plan.probe(np.clip(x + count * step, low, high)) for count in (after, before))
+    return np.where(np.abs(one - other) < 1e-6, one, values)
 
 
 def _overlap(domain: Domain, low: float, high: float) -> Domain:

@@ -1,6 +1,6 @@
 """Pictures of samplers. They need Matplotlib, which ``pip install 'hatbox[plot]'`` brings."""
 
-from hatbox.plotting.densities import envelope
+from hatbox.plotting.densities import dartboard, envelope
 from hatbox.plotting.dimensions import acceptance_by_dimension, corner
 
-__all__ = ["acceptance_by_dimension", "corner", "envelope"]
+__all__ = ["acceptance_by_dimension", "corner", "dartboard", "envelope"]

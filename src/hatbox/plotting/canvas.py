@@ -39,3 +39,10 @@ def count(n: float) -> int:
 def literal(text: str) -> str:
     """A user's text, safe from Matplotlib's reading of it as mathematics."""
     return text.replace("$", r"\$")
+
+
+def caption(ax: Any, title: str) -> Any:
+    """Put the title and the legend above the axes, where they hide nothing. Return the axes."""
+    ax.set_title(literal(title), loc="left", fontsize="medium", pad=22)
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=5, frameon=False, fontsize="small", borderaxespad=0)
+    return ax

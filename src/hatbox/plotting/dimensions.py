@@ -10,7 +10,7 @@ from hatbox.engine.bits import Seed
 from hatbox.engine.measurement import Measurement
 from hatbox.errors import HatboxError
 from hatbox.plotting import canvas
-from hatbox.plotting.views import PROBABILITIES, View
+from hatbox.plotting.views import View
 
 #: A corner plot shows the first so many coordinates.
 MOST_COORDINATES = 8
@@ -30,10 +30,7 @@ def corner(sampler: Distribution, axes: Any = None, *, n: int = 20_000, rng: See
     if np.shape(axes) != (shown, shown):
         raise HatboxError(f"This corner plot needs a {shown} by {shown} array of axes, as from plt.subplots, or None.")
     axes, draws = np.asarray(axes), sampler.sample(n, rng=rng).reshape(n, -1).T[:shown].astype(float)
-    views = [
-        View.of(np.quantile(x, PROBABILITIES, method="inverted_cdf"), side, domain.discrete)
-        for x, side in zip(draws, domain.sides, strict=False)
-    ]
+    views = [View.of_draws(x, side, domain.discrete) for x, side in zip(draws, domain.sides, strict=False)]
     edges = [view.bins(_BINS, domain.discrete) for view in views]
     for (row, column), ax in np.ndenumerate(axes):
         if column > row:

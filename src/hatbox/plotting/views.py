@@ -13,8 +13,8 @@ from hatbox.arrays import Floats
 
 #: The probabilities whose quantiles a view is made from.
 PROBABILITIES = np.linspace(0.001, 0.999, 999)
-# A crowd is a run of at least so many quantiles, so much denser than the axis as a whole, on at most this share of it.
-_CROWD_QUANTILES, _CROWD_DENSITY, _CROWD_WIDTH = 30, 25.0, 1 / 40
+# A crowd has so many quantiles that are so much denser than the axis as a whole. It reaches out to its fringe.
+_CROWD_QUANTILES, _CROWD_DENSITY, _FRINGE_DENSITY = 30, 25.0, 5.0
 _MOST_CROWDS = 4
 _MARGIN = 0.05
 #: Up to this many integers are shown one by one.
@@ -39,7 +39,7 @@ class View:
             ends += np.array([-64, 64]) * np.spacing(ends[0])
         linear = cls(ends, whole)
         if discrete and ends[1] - ends[0] <= FEW_INTEGERS:
-            return cls(np.clip(ends + [-1, 1], low, high), whole)
+            return cls(np.clip(ends + np.array([-1, 1]), low, high), whole)
         if discrete:
             # Spread each integer's quantiles over its own bar.
             first, after = (np.searchsorted(quantiles, quantiles, side) for side in ("left", "right"))
@@ -51,6 +51,10 @@ class View:
             if not view._crowds(quantiles):
                 return view._widened(low, high)
         return linear._widened(low, high, reach=2 * _MARGIN)._broken(quantiles, low, high, discrete)
+
+    @classmethod
+    def of_draws(cls, x: Floats, support: tuple[float, float], discrete: bool = False) -> "View":
+        return cls.of(np.quantile(x, PROBABILITIES, method="inverted_cdf"), support, discrete)
 
     def place(self, x: Floats) -> Floats:
         """Where x lies along the axis."""
@@ -97,10 +101,12 @@ class View:
         """The quantiles of each crowd, the largest first."""
         places = self.place(quantiles)
         # Over several quantiles at a time, since those of draws are ragged.
-        dense = places[4:] - places[:-4] < 4 / (len(quantiles) * _CROWD_DENSITY)
-        runs = np.flatnonzero(np.diff(dense, prepend=False, append=False)).reshape(-1, 2) + np.array([0, 3])
-        runs = runs[(np.diff(runs)[:, 0] >= _CROWD_QUANTILES) & (np.diff(places[runs])[:, 0] < _CROWD_WIDTH)]
-        return sorted((quantiles[first + 1 : last] for first, last in runs), key=len, reverse=True)[:_MOST_CROWDS]
+        density = 4 / len(quantiles) / (places[4:] - places[:-4])
+        runs = np.flatnonzero(np.diff(density > _FRINGE_DENSITY, prepend=False, append=False)).reshape(-1, 2)
+        crowds = [
+            quantiles[a + 1 : b + 3] for a, b in runs if (density[a:b] > _CROWD_DENSITY).sum() >= _CROWD_QUANTILES
+        ]
+        return sorted(crowds, key=len, reverse=True)[:_MOST_CROWDS]
 
     def _widened(self, low: float, high: float, reach: float = 0.3) -> "View":
         """With margins, or out to an end of the support that is within `reach`."""

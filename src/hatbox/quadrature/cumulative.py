@@ -24,7 +24,7 @@ _NUDGE = 1e-14
 
 class Cumulative(NamedTuple):
     rows: Floats
-    starts: Floats  # (panels, 2): the x at which each begins, as an origin and an offset
+    starts: Floats  # (panels, 3): each begins at x = origin + offset + half of a last, tiny term
     below: Floats  # the probability before each panel
     minus_above: Floats  # and after it, negated so that it increases
     low: float
@@ -47,10 +47,10 @@ def tabulate(
     rows = np.ascontiguousarray(np.vstack([origin, direction, start, width, masses, share]).T)
 
     offset = np.where(direction == 0, start, direction * np.exp(np.minimum(start, 0.0)))
-    offset = np.where(direction > 0, np.maximum(offset, np.nextafter(0, 1)), offset)
     below = np.cumsum(np.append(outside[0], masses[:-1]), dtype=np.longdouble).astype(float)
     above = np.cumsum(np.append(outside[1], masses[:0:-1]), dtype=np.longdouble).astype(float)[::-1]
-    starts = np.column_stack([origin, offset])
+    # An offset that underflows must still lie after the origin.
+    starts = np.column_stack([origin, offset, (direction > 0) * np.nextafter(0, 1)])
     return Cumulative(rows, starts, below, -above, float(ends[0]), float(ends[1]), integrand.discrete)
 
 
@@ -70,7 +70,8 @@ def _panel_at(starts: Floats, x: float, gap: float) -> int:
     base, size = 0, len(starts)
     while size > 1:
         half = size >> 1
-        base += half * (2 * (x - starts[base + half, 0] - starts[base + half, 1]) + gap >= 0)
+        middle = base + half
+        base += half * (2 * (x - starts[middle, 0] - starts[middle, 1]) + gap >= starts[middle, 2])
         size -= half
     return base
 
