@@ -572,6 +572,30 @@ def masks_the_data(m):
     return np.concatenate([terms, [-m * m]]).sum()
 
 
+SCRATCH = np.zeros(3)
+
+
+@on(UNIT)
+def reuses_a_buffer(x):
+    SCRATCH[:] = [x, 1, 2]
+    np.exp(SCRATCH, out=SCRATCH)
+    knots = KNOTS * 2
+    knots[0] = x
+    return SCRATCH.sum() + knots @ knots
+
+
+@on(UNIT)
+def writes_through_views(x):
+    y = np.zeros((3, 40))
+    for i, row in enumerate(y):
+        row[:] = x * i * TIMES
+    middle = y[1, 5:20]
+    middle += x
+    y[0][3] = x
+    return 1 + y.sum()
+
+
+add("replaced_field", lambda x: dataclasses.replace(Sersic(1.0), radius=1 + x).brightness(1.0), UNIT)
 add("stretched_table", lambda a: np.interp(1.0, KNOTS * (1 + a), HEIGHTS), UNIT)
 add("meshgrid", lambda x: np.exp(-sum(g**2 for g in np.meshgrid(np.atleast_1d(x), KNOTS))).sum(), UNIT)
 add("change_point", lambda t: 0.01 * np.sum(COUNTS[: int(t)]) + 0.01 * COUNTS[t < TIMES].mean(), (0, 9), log=True)
@@ -729,3 +753,9 @@ add("parity", lambda k: (2 + (-1) ** k + (k & 1) + (k % 3 == 0) + (k > 2) + (k >
 add("decades", lambda k: 1 / k**2 * (1 + np.floor(np.log10(k)) + int(math.log2(k))), (1, inf), discrete=True)
 add("exact_comb", lambda k: special.comb(40, k, exact=True) * special.factorial(k) / 9.0**k, (0, 40), discrete=True)
 add("negative_power", lambda k: np.power(k, -2.0) * np.round(k / 2 + 1) / k, (1, inf), discrete=True)
+add(
+    "binomial_by_hand",
+    lambda k: math.factorial(9) // (math.factorial(k) * math.factorial(9 - k)),
+    (0, 9),
+    discrete=True,
+)

@@ -1,4 +1,5 @@
 import math
+import re
 
 import numpy as np
 import pytest
@@ -115,7 +116,7 @@ def test_precedence_is_pythons(text):
     np.testing.assert_allclose(Formula(text.replace("**", "^"))(0.77), expected, rtol=1e-12)
 
 
-_PIECES = [*["x", "y", "1", "2.5", "1e999", "pi", "exp", "gamma", "comb", "where", "if", "else", "not", "+", "-", "*", "/", "^", "%", "<", "==", "&", "(", ")", "(", ")", ",", ".", "'", "é"], " "]
+_PIECES = re.split(" ", "x y 1 2.5 1e999 pi exp gamma comb where if else not + - * / ^ % < == & ( ) ( ) , . ' é")
 
 
 @seeded

@@ -13,7 +13,7 @@ import numpy as np
 
 from hatbox.tracing.elementwise import is_selection
 from hatbox.tracing.proxy import Traced, holds_traced, lift
-from hatbox.tracing.session import current
+from hatbox.tracing.session import Writable, current
 
 if TYPE_CHECKING:
     from hatbox.tracing.rebinding import Rebinder
@@ -105,6 +105,8 @@ def copy(value: Any, rebinder: "Rebinder") -> Any:
     if cls is np.ndarray or cls is np.memmap:
         if value.dtype == object:
             return np.frompyfunc(rebinder.adapt, 1, 1)(value)
+        if current().writable is Writable.ALL and value.dtype.kind in "fc" and value.size and value.ndim:
+            return lift(value)
         return np.array(value).view(Data)
     if cls is list:
         result = rebinder.remember(value, List())

@@ -48,6 +48,8 @@ def get(array: Any, key: Any) -> Any:
     if not isinstance(array, Traced):
         return array[parts]
     if array.axis is not None and (result := _along_data(array, parts)) is not None:
+        if isinstance(result, TracedArray) and isinstance(array, TracedArray) and not any(map(np.ndim, parts)):
+            result.cells, result.source = result.cells.copy(), (array, parts)
         return result
     cells = array.spelled_out()[parts]
     if isinstance(cells, np.ndarray):
@@ -95,6 +97,8 @@ def put(array: Any, key: Any, value: Any) -> None:
         _set_cells(array, array.spelled_out())
         cells = value.spelled_out()
         array.cells[tuple(map(_settled, parts))] = cells.item() if cells.size == 1 else cells
+    if array.source:
+        put(*array.source, array)
 
 
 def _is_many(vector: Traced, parts: tuple[Any, ...]) -> bool:

@@ -206,7 +206,8 @@ class Traced:
 
 
 class TracedArray(Traced):
-    __slots__ = ()
+    #: The array and index of which this is a slice, if it cannot share that array's cells and must write back to it.
+    source: "tuple[TracedArray, Any] | None" = None
 
     def __len__(self) -> int:
         if not self.shape:

@@ -72,7 +72,10 @@ def _special(name: str, kind: str = "f") -> Callable[..., Traced]:
     def function(*args: Any) -> Traced:
         from hatbox.graph.special import FUNCTIONS
 
-        return elementwise(FUNCTIONS[name], *args, kind=kind)
+        result = elementwise(FUNCTIONS[name], *args, kind=kind)
+        if kind == "i":
+            current().inexact.add(result.element)
+        return result
 
     return function
 

@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from hatbox.graph import operations as op
-from hatbox.graph.nodes import CONSTANT, OPERATIONS, Node, as_node
+from hatbox.graph.nodes import CONSTANT, OPERATIONS, Node, as_node, walk
 from hatbox.tracing.facts import FALSE, TRUE, either, negation, provided
-from hatbox.tracing.session import current
+from hatbox.tracing.session import Blocked, current
 
 
 def is_nan(x: Node) -> Node:
@@ -56,6 +56,15 @@ def equal(a: Node, b: Node) -> Node:
 
 def is_nonzero(x: Node) -> Node:
     return negation(equal(x, FALSE))
+
+
+def _dividing(function: Callable[[Node, Node], Node]) -> Callable[[Node, Node], Node]:
+    def divide(a: Node, b: Node) -> Node:
+        if (inexact := current().inexact) and not inexact.isdisjoint(walk([a, b])):
+            raise Blocked("`//` or `%` on a factorial (use `/`, or math.comb)")
+        return function(a, b)
+
+    return divide
 
 
 def _has_atoms(x: Node) -> bool:
@@ -150,9 +159,9 @@ ARITHMETIC: dict[np.ufunc, Callable[..., Node]] = {
     np.minimum: op.minimum,
     np.fmax: _ignoring_nan(op.maximum),
     np.fmin: _ignoring_nan(op.minimum),
-    np.remainder: op.remainder,
+    np.remainder: _dividing(op.remainder),
     np.fmod: lambda a, b: copysign(op.remainder(abs(a), abs(b)), a),
-    np.floor_divide: lambda a, b: op.floor(a / b),
+    np.floor_divide: _dividing(lambda a, b: op.floor(a / b)),
     np.left_shift: lambda a, b: a * op.raised(2.0, b),
     np.right_shift: lambda a, b: op.floor(a / op.raised(2.0, b)),
     np.floor: op.floor,

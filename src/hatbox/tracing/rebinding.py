@@ -20,7 +20,7 @@ from hatbox.tracing import containers, merging, randomness
 from hatbox.tracing.proxy import Traced, holds_traced
 from hatbox.tracing.session import Blocked, OverLimit, Unsteady, current
 from hatbox.tracing.shapes import as_array
-from hatbox.tracing.standins import RULES, find_rule, find_stand_in, is_library, module_of, name_of
+from hatbox.tracing.standins import RULES, find_rule, find_stand_in, is_installed, is_library, module_of, name_of
 from hatbox.tracing.views import ClassView, LibraryView, ModuleView, ObjectView, View, assigned, original, traced_super
 
 _INERT = (View, numbers.Number, str, bytes, type(None), np.generic, np.dtype, range, slice, BaseException, Traced)
@@ -71,11 +71,15 @@ def _has_methods(cls: type) -> bool:
     )
 
 
+def _is_changed(value: Any) -> bool:
+    return type(value) is ObjectView and bool(assigned(value))
+
+
 def _for_library(value: Any) -> Any:
     """The original of an argument, unless that would lose what the function has assigned to it."""
     if type(value) is containers.Data:
         return value.view(np.ndarray)
-    return value if type(value) is ObjectView and assigned(value) else original(value)
+    return value if _is_changed(value) else original(value)
 
 
 def _iterates(function: Any, decisions: int) -> bool:
@@ -114,11 +118,14 @@ class Rebinder:
             self._opened[id(value)] = value, ClassView(value) if isinstance(value, type) else ObjectView(value)
         return self._opened[id(value)][1]
 
-    def method(self, function: FunctionType) -> Any:
-        """A function found in the class of an opened instance."""
+    def method(self, function: Any) -> Any:
+        """The user's function, or one found in the class of an opened instance."""
+        if not isinstance(function, FunctionType):
+            return self.adapt(function)
         if replacement := find_rule(function):
             return lambda view, *args, **options: replacement(original(view), *args, **options)
-        return self.open(function)
+        module = function.__globals__.get("__name__") or ""
+        return LibraryView(function) if is_installed(module) and not is_library(module) else self.open(function)
 
     def call(self, function: Any, args: Sequence[Any], options: Mapping[str, Any]) -> Any:
         """Call a library function, given that some argument is traced."""
@@ -139,6 +146,8 @@ class Rebinder:
             if find_rule(function) or not (constants := containers.as_constants(args, options)):
                 return self.call(function, args, options)
             args, options = constants
+        elif isinstance(function, FunctionType) and args and _is_changed(args[0]):
+            return self.call(function, args, options)
         randomness.check_call(function, args, options)
         args, options = [_for_library(arg) for arg in args], {name: _for_library(arg) for name, arg in options.items()}
         result = self._blaming(function, function, args, options, expected=(Exception,))
@@ -178,7 +187,7 @@ class Rebinder:
             module = value.__globals__.get("__name__") or ""
             if type(value.__globals__) is Globals or module.startswith("hatbox."):
                 return value
-            return LibraryView(value) if is_library(module) else self.open(value)
+            return LibraryView(value) if is_library(module) else self.method(value)
         if isinstance(value, ModuleType):
             return ModuleView(value)
         if isinstance(value, type):
@@ -212,8 +221,7 @@ class Rebinder:
     def _adapt_method(self, method: MethodType) -> Any:
         owner = self.adapt(method.__self__)
         if isinstance(owner, ObjectView | ClassView):
-            inner = method.__func__
-            return MethodType(self.method(inner) if isinstance(inner, FunctionType) else self.adapt(inner), owner)
+            return MethodType(self.method(method.__func__), owner)
         if isinstance(owner, LibraryView) or owner is method.__self__:
             return LibraryView(method)
         return getattr(owner, method.__name__)

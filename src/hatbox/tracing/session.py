@@ -1,5 +1,6 @@
 """The state of one trace, and its limits. It lives in a context variable, so threads never share it."""
 
+import enum
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from contextvars import ContextVar
 from types import CodeType
 from typing import TYPE_CHECKING, Any
 
+from hatbox.graph.nodes import Node
 from hatbox.intervals.piecewise import Piecewise
 from hatbox.tracing.facts import Box, Facts
 
@@ -45,8 +47,16 @@ class Unsteady(Blocked):
 class Unwritable(Blocked):
     """A traced value had to become a plain one, perhaps only to be stored in an array."""
 
-    def __init__(self, obstacle: str = "storing the variable in an array that NumPy's functions did not make") -> None:
+    def __init__(self, obstacle: str = "storing the variable in a plain array") -> None:
         super().__init__(obstacle)
+
+
+class Writable(enum.IntEnum):
+    NONE = 0
+    #: Those that NumPy's functions make.
+    NEW = 1
+    #: The user's data too.
+    ALL = 2
 
 
 class Session:
@@ -57,12 +67,14 @@ class Session:
         self.facts = Facts(box)
         self.discrete = discrete
         self.blocked: Blocked | None = None
-        #: Whether arrays that NumPy makes are traced from the start, so that traced values can be stored in them.
-        self.writable = False
+        #: Which arrays are traced from the start, so that traced values can be stored in them.
+        self.writable = Writable.NONE
         #: If branches are merged where they end, the code that has been recompiled for that, by file.
         self.merging: dict[str, dict[Any, CodeType]] | None = None
         #: Tables by content, so that each path meets the same nodes.
         self.tables: dict[Any, Piecewise] = {}
+        #: Whole numbers, such as factorials, that the graph computes only to within rounding.
+        self.inexact: set[Node] = set()
         self._operations = 0
         self._deadline = time.thread_time() + MAX_SECONDS
 

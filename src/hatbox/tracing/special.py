@@ -49,6 +49,8 @@ def _rule_for(name: str, original: Any) -> Callable[..., Any]:
             if name not in _OF_COMPLEX:
                 raise Blocked(f"a call of scipy.special.{name} with a complex argument")
             return elementwise(_OF_COMPLEX[name], cast(args[0], complex))
+        if options.get("exact") and name in ("comb", "factorial", "perm"):
+            return RULES[getattr(math, name)](*args)
         if options or not isinstance(original, np.ufunc):
             args, options = _bound(original, args, options)
         if getattr(original, "nout", 1) == 1:

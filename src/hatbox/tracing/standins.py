@@ -85,6 +85,12 @@ def is_library(module: str) -> bool:
     return module.partition(".")[0] in _LIBRARIES
 
 
+def is_installed(module: str) -> bool:
+    """Whether a module belongs to some other installed package, as opposed to the user's own scripts."""
+    path = getattr(sys.modules.get(module), "__file__", None) or ""
+    return "site-packages" in path or "dist-packages" in path
+
+
 def name_of(function: Any) -> str:
     """The name by which a user knows a library function, such as scipy.integrate.quad."""
     named = function if hasattr(function, "__name__") else type(function)

@@ -1,7 +1,9 @@
 """Running a function on traced values until it yields a graph, or it is clear why it will not."""
 
 import dis
+import linecache
 import math
+import textwrap
 import traceback
 from collections.abc import Sequence
 from pathlib import PurePath
@@ -21,8 +23,8 @@ from hatbox.tracing.facts import Box
 from hatbox.tracing.fusing import fuse
 from hatbox.tracing.proxy import lift, native, node_of, scalar
 from hatbox.tracing.rebinding import Globals, Rebinder
-from hatbox.tracing.session import Blocked, OverLimit, Session, Unsteady, Unwritable
-from hatbox.tracing.standins import is_library
+from hatbox.tracing.session import Blocked, OverLimit, Session, Unsteady, Unwritable, Writable
+from hatbox.tracing.standins import is_installed, is_library
 from hatbox.tracing.tabulation import tabulate
 from hatbox.tracing.verification import unsteady
 
@@ -35,7 +37,7 @@ def trace(caller: Caller, variables: Sequence[Node]) -> Node:
 
     The quickest way comes first. Each of the others answers one kind of obstacle, and is tried once if that arises.
     """
-    writable, merging, limit, tabulated = False, False, _FEW_PATHS, False
+    writable, merging, limit, tabulated = Writable.NONE, False, _FEW_PATHS, False
     reported: Blocked | None = None
     while True:
         try:
@@ -50,8 +52,8 @@ def trace(caller: Caller, variables: Sequence[Node]) -> Node:
                 reported = blocked
             if isinstance(blocked, TooManyPaths) and limit == _FEW_PATHS:
                 merging, limit = True, MAX_PATHS
-            elif not isinstance(blocked, OverLimit) and not writable:
-                writable = True
+            elif not isinstance(blocked, OverLimit) and writable < 1 + isinstance(blocked, Unwritable):
+                writable = Writable(writable + 1)
             elif not isinstance(blocked, OverLimit) and merging:
                 merging = False
             else:
@@ -69,7 +71,7 @@ def refusal(blocked: Blocked) -> UnprovableError:
 
 
 class _Tracer:
-    def __init__(self, caller: Caller, variables: Sequence[Node], writable: bool, merging: bool) -> None:
+    def __init__(self, caller: Caller, variables: Sequence[Node], writable: Writable, merging: bool) -> None:
         self._caller, self._variables = caller, variables
         sides = [*caller.domain.sides, *[(-math.inf, math.inf)] * len(caller.parameters)]
         self._session = Session(dict(zip(variables, sides, strict=True)), caller.domain.discrete)
@@ -110,7 +112,7 @@ class _Tracer:
             node = _real_number(result)
         except Exception as error:
             if not _is_deliberate(error):
-                raise session.blocked or _unexpected(error) from error
+                raise (session.blocked or _unexpected(error)).with_traceback(error.__traceback__) from error
             self._failures.append((error, session.path.facts.box))
             node = _UNDEFINED
         if session.blocked:
@@ -146,9 +148,10 @@ def _unexpected(error: Exception) -> Blocked:
 
 def _place(trail: TracebackType | None) -> str:
     """The last line of the user's own code on the way to a failure."""
-    places: list[Any] = [
-        f" ({PurePath(frame.f_code.co_filename).name}, line {line})"
-        for frame, line in traceback.walk_tb(trail)
-        if type(frame.f_globals) is Globals and not is_library(frame.f_globals.get("__name__", ""))
-    ]
-    return "".join(places[-1:])
+    place = ""
+    for frame, line in traceback.walk_tb(trail):
+        module, file = frame.f_globals.get("__name__") or "", frame.f_code.co_filename
+        if type(frame.f_globals) is Globals and not (is_library(module) or is_installed(module)):
+            text = textwrap.shorten(linecache.getline(file, line), 80, placeholder=" ...")
+            place = f" ({PurePath(file).name}, line {line}{text and f': `{text}`'})"
+    return place

@@ -1,5 +1,6 @@
 """Views of modules, classes and instances, through which traced code reaches only adapted values."""
 
+import dataclasses
 import functools
 import sys
 from collections.abc import Callable
@@ -10,6 +11,7 @@ import numpy as np
 
 from hatbox.tracing.proxy import holds_traced
 from hatbox.tracing.session import current
+from hatbox.tracing.standins import is_installed, rule
 
 _SPECIAL_METHODS = "len iter next getitem setitem contains enter exit float int index neg abs lt le gt ge"
 _OPERATORS = "add sub mul truediv pow matmul or"
@@ -120,7 +122,7 @@ class ClassView(View):
 
     def __call__(self, /, *args: Any, **options: Any) -> Any:
         cls = self._view_target
-        extends_library = any(base.__module__.startswith(("numpy", "scipy")) for base in cls.__mro__)
+        extends_library = any(is_installed(base.__module__) for base in cls.__mro__)
         simple = cls.__new__ is object.__new__ and isinstance(cls.__init__, FunctionType)
         if not simple or (extends_library and not holds_traced((args, options))):
             return current().rebinder.adapt(cls(*args, **options))
@@ -136,6 +138,12 @@ class ClassView(View):
 
     def __mro_entries__(self, bases: Any) -> tuple[type]:
         return (self._view_target,)
+
+
+@rule(dataclasses.replace)
+def _replace(instance: Any, /, **changes: Any) -> Any:
+    kept = {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance.__class__) if field.init}
+    return ClassView(instance.__class__)(**kept | changes)
 
 
 class _Super:
@@ -166,7 +174,7 @@ def _bind(member: Any, view: ObjectView, cls: type) -> Any:
     """Do what Python does with an attribute found in the class, but with re-bound code."""
     rebinder = current().rebinder
     if isinstance(member, property | functools.cached_property):
-        return rebinder.open(member.fget if isinstance(member, property) else member.func)(view)
+        return rebinder.method(member.fget if isinstance(member, property) else member.func)(view)
     if isinstance(member, classmethod):
         return MethodType(rebinder.open(member.__func__), rebinder.open(cls))
     if isinstance(member, staticmethod):
