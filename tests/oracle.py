@@ -188,6 +188,7 @@ ELEMENTWISE = {
     "either": lambda a, b: a,
     "with_magnitude": lambda x, magnitude: x,
     "unknown": lambda x: UNKNOWN,
+    "count": lambda x: x,
     "polygamma": polygamma,
     "polygamma_gap": lambda order, x, step: polygamma(order, x + step) - polygamma(order, x),
     "x_log_x": lambda x: x if x == 0 else x * x.log(),

@@ -1,5 +1,6 @@
 """The special functions mean what SciPy's do, and their logarithms stay finite and tight far out."""
 
+import math
 import pickle
 import subprocess
 import sys
@@ -85,6 +86,13 @@ def test_data_may_stand_for_a_parameter():
         )[0]
         expected = getattr(scipy.special, name)(counts[:, None] + (name in ("gammaincc", "betaln")), POSITIVE)
         np.testing.assert_allclose(values, expected, rtol=1e-10, atol=1e-300, err_msg=name)
+
+
+def test_counts_come_out_whole():
+    k = np.arange(15.0)
+    factorials, choices = Program([FUNCTIONS["factorial"](x), FUNCTIONS["comb"](30, x)], [x]).values(k)
+    assert factorials[0].tolist() == [math.factorial(i) for i in range(15)]
+    assert choices[0].tolist() == [math.comb(30, i) for i in range(15)]
 
 
 def test_complex_loggamma():

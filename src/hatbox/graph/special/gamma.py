@@ -181,6 +181,21 @@ polygamma_gap: Operation = Operation(
 )
 
 
+#: A number that is whole at whole arguments. Floats settle a tie such as ``factorial(k) > 720``, so they must hit it.
+count = Operation(
+    "count",
+    lambda x: np.where(np.abs(x - np.rint(x)) < 1e-12 * np.abs(x), np.rint(x), x),
+    lambda x: x,
+    lambda y, x, dx: dx,
+    log_form=lambda y, log_abs, x: log_abs(x),
+    wide=wide.same_size,
+)
+
+
+def _count(logarithm: Node) -> Node:
+    return count(op.exp(logarithm))
+
+
 def gammaln(x: Operand) -> Node:
     return polygamma(x, payload=-1)
 
@@ -234,11 +249,11 @@ def _difference(a: Node, b: Node) -> Node:
 
 
 def _binom(n: Node, k: Node) -> Node:
-    return gammasgn(n + 1) * gammasgn(k + 1) * gammasgn(_difference(n, k) + 1) * op.exp(_log_binom(n, k))
+    return gammasgn(n + 1) * gammasgn(k + 1) * gammasgn(_difference(n, k) + 1) * _count(_log_binom(n, k))
 
 
 def _if_choosable(n: Node, k: Node, log_count: Node) -> Node:
-    return choose(op.both(op.at_least(k, 0.0), op.at_least(_difference(n, k), 0.0)), op.exp(log_count), 0.0)
+    return choose(op.both(op.at_least(k, 0.0), op.at_least(_difference(n, k), 0.0)), _count(log_count), 0.0)
 
 
 def _comb(n: Node, k: Node, exact: bool = False, repetition: bool = False) -> Node:
@@ -248,12 +263,12 @@ def _comb(n: Node, k: Node, exact: bool = False, repetition: bool = False) -> No
 
 
 def _factorial(n: Node, exact: bool = False) -> Node:
-    return choose(op.at_least(n, 0.0), op.exp(gammaln(n + 1)), 0.0)
+    return choose(op.at_least(n, 0.0), _count(gammaln(n + 1)), 0.0)
 
 
 def _factorial2(n: Node, exact: bool = False) -> Node:
     scale = choose(is_whole(n / 2), 0.0, 0.5 * math.log(2 / math.pi))
-    return choose(op.at_least(n, 0.0), op.exp(n * (op.LOG_2 / 2) + gammaln(n / 2 + 1) + scale), 0.0)
+    return choose(op.at_least(n, 0.0), _count(n * (op.LOG_2 / 2) + gammaln(n / 2 + 1) + scale), 0.0)
 
 
 def _zeta(s: Node, q: Operand = 1.0) -> Node:
@@ -287,13 +302,13 @@ def complex_loggamma(real: Operand, imaginary: Operand) -> tuple[Node, Node]:
 define("gammaln", gammaln)
 define("gammasgn", gammasgn)
 define("loggamma", lambda x: choose(op.at_least(x, 0.0), gammaln(x), nan))
-define("gamma", lambda x: gammasgn(x) * op.exp(gammaln(x)))
+define("gamma", lambda x: gammasgn(x) * _count(gammaln(x)))
 define("rgamma", lambda x: gammasgn(x) * op.exp(-gammaln(x)))
 define("digamma psi", lambda x: polygamma(x, payload=0))
 define("polygamma", lambda n, x: polygamma(x, payload=whole(n, "the order of polygamma", MAX_ORDER)))
 define("betaln", betaln)
 define("beta", lambda a, b: gammasgn(a) * gammasgn(b) * gammasgn(a + b) * op.exp(betaln(a, b)))
-define("poch", lambda x, m: gammasgn(x + m) * gammasgn(x) * op.exp(log_poch(x, m)))
+define("poch", lambda x, m: gammasgn(x + m) * gammasgn(x) * _count(log_poch(x, m)))
 define("binom", _binom)
 define("comb", _comb)
 define("perm", lambda n, k, exact=False: _if_choosable(n, k, -log_poch(n + 1, -k)))
