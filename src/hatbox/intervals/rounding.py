@@ -48,6 +48,16 @@ def divide(a: Interval, b: Interval) -> Interval:
     return _combine(_DIVIDE, np.ascontiguousarray(a), np.ascontiguousarray(b))
 
 
+def matrix_product(a: Interval, b: Interval) -> Interval:
+    """Enclose the product of matrices of shapes (2, m, k) and (2, k, n)."""
+    return _matrix_product(np.ascontiguousarray(a), np.ascontiguousarray(b))
+
+
+def total(x: Interval) -> Interval:
+    """Enclose the sum over the data axis, to a few units in the last place however long that is."""
+    return _total(np.ascontiguousarray(x))
+
+
 def widen(y: Interval, accuracy: Accuracy, x: Interval, pins: Floats) -> Interval:
     """Pad, in place, the values `y` that an increasing function took at the ends of `x`.
 
@@ -80,12 +90,27 @@ def _below(value: float) -> float:
 
 
 @step
-def _sum_down(a: float, b: float) -> float:
+def _two_sum(a: float, b: float) -> tuple[float, float]:
+    """The rounded sum, and exactly what rounding took from it."""
     total = a + b
     part = total - a
-    error = (a - (total - part)) + (b - part)
+    return total, (a - (total - part)) + (b - part)
+
+
+@step
+def _sum_down(a: float, b: float) -> float:
+    total, error = _two_sum(a, b)
     exact = (error >= 0) | (abs(a) == np.inf) | (abs(b) == np.inf)
     return total if exact else _below(total)
+
+
+@step
+def _known_ends(low: float, high: float) -> tuple[float, float]:
+    """Where a sum has inf - inf at one end only, a true infinity has met a finite number of unknown size, and wins."""
+    return (
+        low if low == low else high if high == high else -np.inf,
+        high if high == high else low if low == low else np.inf,
+    )
 
 
 @step
@@ -111,6 +136,8 @@ def _spread(a: Interval, rows: int, cells: int) -> Floats:
     if a.size == 2 * rows * cells:
         return a.reshape(a.size)
     flat = np.empty(2 * rows * cells)
+    if a.size == 2:
+        rows, cells = 1, rows * cells
     for end in range(2):
         for row in range(rows):
             source, start = row if a.shape[1] > 1 else 0, np.uint64((end * rows + row) * cells)
@@ -133,10 +160,7 @@ def _combine(kind: int, left: Interval, right: Interval) -> Interval:
     a_high, b_high, out_high = a[n:], b[n:], out[n:]
     if kind == _ADD:
         for i in range(n):
-            low, high = _sum_down(a[i], b[i]), -_sum_down(-a_high[i], -b_high[i])
-            # inf - inf at one end only: a true infinity meets a finite number of unknown size, and wins.
-            out[i] = low if low == low else high if high == high else -np.inf
-            out_high[i] = high if high == high else low if low == low else np.inf
+            out[i], out_high[i] = _known_ends(_sum_down(a[i], b[i]), -_sum_down(-a_high[i], -b_high[i]))
     elif kind == _MULTIPLY:
         for i in range(n):
             p, q, r, s = a[i], a_high[i], b[i], b_high[i]
@@ -152,6 +176,48 @@ def _combine(kind: int, left: Interval, right: Interval) -> Interval:
             out[i] = low if known else -np.inf
             out_high[i] = high if known else np.inf
     return out.reshape(2, rows, cells)
+
+
+@kernel
+def _matrix_product(a: Interval, b: Interval) -> Interval:
+    out = np.zeros((2, a.shape[1], b.shape[2]))
+    for row in range(a.shape[1]):
+        low, high = out[0, row], out[1, row]
+        for k in range(a.shape[2]):
+            p, q, b_low, b_high = a[0, row, k], a[1, row, k], b[0, k], b[1, k]
+            if p == q == 0:
+                continue
+            for i in range(len(low)):
+                r, s = b_low[i], b_high[i]
+                least = min(_product_down(p, r if p >= 0 else s), _product_down(q, r if q >= 0 else s))
+                most = min(_product_down(-p, s if p >= 0 else r), _product_down(-q, s if q >= 0 else r))
+                low[i], high[i] = _sum_down(low[i], least), -_sum_down(-high[i], most)
+        for i in range(len(low)):
+            low[i], high[i] = low[i] if low[i] == low[i] else -np.inf, high[i] if high[i] == high[i] else np.inf
+    return out
+
+
+@step
+def _total_down(terms: Floats, sign: float) -> float:
+    """A lower bound on `sign` times the sum: the rounded sum, plus its errors, less the error of adding those."""
+    total = errors = sizes = 0.0
+    for term in terms:
+        total, error = _two_sum(total, sign * term)
+        errors, sizes = errors + error, sizes + abs(error)
+    if np.isfinite(errors):
+        return _sum_down(total, errors - 2 * len(terms) * EPSILON * sizes)
+    total = 0.0
+    for term in terms:
+        total = _sum_down(total, sign * term)
+    return total
+
+
+@kernel
+def _total(x: Interval) -> Interval:
+    out = np.empty((2, 1, x.shape[2]))
+    for cell in range(x.shape[2]):
+        out[0, 0, cell], out[1, 0, cell] = _known_ends(_total_down(x[0, :, cell], 1.0), -_total_down(x[1, :, cell], -1.0))
+    return out
 
 
 @kernel

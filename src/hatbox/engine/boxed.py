@@ -1,0 +1,85 @@
+"""Draws from a table of boxes."""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hatbox.arrays import Bools, Floats, Ints
+from hatbox.engine.boxed_kernel import propose
+from hatbox.engine.source import Counts, Source
+from hatbox.engine.tabled import check_budget
+from hatbox.envelope.boxes.table import BoxTable
+
+_BLOCK = 1 << 13
+# Fewer proposals than this do not repay the overhead of a round, so each waiting draw makes several attempts in it.
+_ROUND = 256
+
+
+class Judge(Protocol):
+    """The density, in the coordinates of a table's points."""
+
+    #: The rough time of one evaluation, in nanoseconds.
+    cost: float
+
+    def reaches(self, points: Floats, log_heights: Floats) -> Bools:
+        """Whether the log-density is at least so high at each row of `points`."""
+
+    def deliver(self, points: Floats, out: NDArray[Any]) -> None:
+        """Turn accepted points into draws. The two arrays may be one."""
+
+
+class Proposals(NamedTuple):
+    points: Floats
+    #: The rows that the squeeze does not accept, and the log-height that the density has to reach at each.
+    undecided: Ints
+    heights: Floats
+
+
+def make_proposals(table: BoxTable, key: int, draws: Ints, attempts: Ints, out: Floats | None = None) -> Proposals:
+    points = np.empty((len(draws), len(table.placement))) if out is None else out
+    undecided, heights = np.empty(len(draws), np.int64), np.empty(len(draws))
+    listed = propose(key, draws, attempts, points, undecided, heights, *table)
+    return Proposals(points, undecided[:listed], heights[:listed])
+
+
+class BoxSource(Source):
+    """Rejection sampling under boxes, given the shares of proposals that are accepted, and by the squeeze alone."""
+
+    def __init__(self, table: BoxTable, judge: Judge, acceptance: float, squeezed: float, support: Any, discrete: bool):
+        self.table, self.judge, self.acceptance, self.support = table, judge, acceptance, support
+        self.event_shape = (len(table.placement),)
+        self.dtype = np.dtype(np.int64 if discrete else np.float64)
+        self.cost = (8 * len(table.placement) + (1 - squeezed) * (50 + judge.cost)) / acceptance
+
+    def fill(self, key: int, start: int, out: NDArray[Any]) -> Counts:
+        proposals = evaluations = 0
+        stretch = 16 * _BLOCK // self.event_shape[0]
+        for begin in range(0, len(out), stretch):
+            part = out[begin : begin + stretch]
+            points = part if part.dtype == np.float64 else np.empty(part.shape)
+            counts = self._fill_points(key, start + begin, points)
+            self.judge.deliver(points, part)
+            proposals, evaluations = proposals + counts.proposals, evaluations + counts.evaluations
+        return Counts(proposals, evaluations)
+
+    def _fill_points(self, key: int, start: int, out: Floats) -> Counts:
+        """First attempts go straight into `out`. The draws that remain have all had equally many."""
+        first = make_proposals(self.table, key, np.arange(start, start + len(out)), np.zeros(len(out), np.int64), out)
+        waiting = first.undecided[~self.judge.reaches(out[first.undecided], first.heights)]
+        proposals, evaluations, attempt = len(out), len(first.undecided), 1
+        while len(waiting):
+            each = int(np.clip(_ROUND // len(waiting), 1, 4 / self.acceptance))
+            attempts = np.tile(np.arange(attempt, attempt + each), len(waiting))
+            points, undecided, heights = make_proposals(self.table, key, np.repeat(start + waiting, each), attempts)
+            accepted = np.ones(len(points), bool)
+            accepted[undecided] = self.judge.reaches(points[undecided], heights)
+            done = accepted.reshape(-1, each).any(axis=1)
+            last = np.where(done, accepted.reshape(-1, each).argmax(axis=1), each - 1)
+            out[waiting[done]] = points[np.flatnonzero(done) * each + last[done]]
+            # Attempts after the accepted one are not counted, so the counts do not depend on the batches.
+            proposals += int(last.sum()) + len(last)
+            evaluations += int(np.count_nonzero(undecided % each <= last[undecided // each]))
+            waiting, attempt = waiting[~done], attempt + each
+            check_budget(proposals - len(out), len(out) - len(waiting))
+        return Counts(proposals, evaluations)

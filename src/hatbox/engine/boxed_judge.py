@@ -1,0 +1,84 @@
+"""The test of proposals against a traced log-density of several variables."""
+
+import threading
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hatbox.arrays import Bools, Floats
+from hatbox.envelope.boxes.frames import Chart
+from hatbox.graph.logarithms import with_magnitudes
+from hatbox.graph.program import Program
+from hatbox.intervals import arithmetic as iv
+from hatbox.intervals.rounding import LARGEST
+from hatbox.intervals.wide import Wide
+
+# Compiling takes about as long as so many operations on single numbers do in NumPy, for a start and for each node.
+_COMPILING, _COMPILING_EACH = 4e8, 1e7
+# Two evaluations of one graph in floats differ by less than this, relative to the size of the result.
+_MARGIN = 1e-7
+
+
+class GraphJudge:
+    """A `Judge`. Floats settle all but the closest calls, so that it does not matter whether they are compiled."""
+
+    def __init__(self, chart: Chart, limits: Floats) -> None:
+        self.chart, self.limits = chart, limits
+        self._program = Program([chart.root], chart.variables)
+        self._floats: Any = self._program
+        self._outputs = None if chart.outputs == chart.variables else Program(chart.outputs, chart.variables)
+        self.cost = 1.5 * self._program.cost
+        self._work_before_compiling = _COMPILING + _COMPILING_EACH * len(self._program._steps)
+        self._compiling = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return GraphJudge, (self.chart, self.limits)
+
+    def reaches(self, points: Floats, log_heights: Floats) -> Bools:
+        if not len(points):
+            return np.zeros(0, bool)
+        self._compile_if_due(len(points))
+        with np.errstate(all="ignore"):
+            values = self._floats.values(*points.T)[0][0]
+            doubtful = ~(np.abs(values - log_heights) > _MARGIN * (1 + np.abs(log_heights))) | (values == np.inf)
+            if (lost := values == -np.inf).any():
+                doubtful[lost] = self._program.enclose(*map(iv.point, points[lost].T))[0][1, 0] > log_heights[lost]
+            if doubtful.any():
+                values[doubtful] = self.log_density(points[doubtful])
+        low, high = self.chart.limits
+        reached: Bools = (log_heights < values) & ((low <= points) & (points <= high)).all(axis=1)
+        return reached
+
+    def log_density(self, points: Floats) -> Floats:
+        """The log-density at each row, right to within rounding even where floats overflow or cancel."""
+        with np.errstate(all="ignore"):
+            cells = [iv.point(x) for x in points.T]
+            y = self._program.enclose(*cells)[0][:, 0]
+            if (loose := y[1] - y[0] > 1e-3).any():
+                wide = Program([with_magnitudes(self.chart.root)], self.chart.variables)
+                y[:, loose] = wide.enclose_wide(*[Wide(x[..., loose]) for x in cells])[0][:, 0]
+            floats = np.fmin(np.fmax(self._program.values(*points.T)[0][0], y[0]), y[1])
+            return np.where(y[1] - y[0] > 1e-3, floats, y[0] / 2 + y[1] / 2)
+
+    def position(self, points: Floats) -> Floats:
+        """The user's coordinates of each row."""
+        return points if self._outputs is None else np.concatenate(self._outputs.values(*points.T)).T
+
+    def deliver(self, points: Floats, out: NDArray[Any]) -> None:
+        if self._outputs is not None:
+            out[:] = self.position(points)
+        # Rounding can carry a point just past an end.
+        for column, (low, high) in zip(out.T, self.limits.T, strict=True):
+            if self._outputs is not None or np.isfinite([low, high]).any():
+                np.clip(column, max(low, -LARGEST), min(high, LARGEST), out=column)
+
+    def _compile_if_due(self, points: int) -> None:
+        """Compile once as much time has gone into evaluating as that takes, which at worst doubles the total."""
+        self._work_before_compiling -= points * self._program.cost
+        if self._work_before_compiling < 0 and self._compiling.acquire(blocking=False):
+            from hatbox.graph.compiling import CompiledProgram, UncompilableError
+
+            with suppress(UncompilableError):
+                self._floats = CompiledProgram([self.chart.root], self.chart.variables)

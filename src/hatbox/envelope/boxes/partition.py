@@ -1,0 +1,71 @@
+"""A cover of the domain by boxes, refined by halving the worst of them."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from hatbox.arrays import Floats, Ints
+from hatbox.envelope.boxes.hats import Boxes, Landscape, assess, halves
+from hatbox.envelope.refinement import log_sum
+
+# Below this share of the mass, in the logarithm, a box is not worth bounding better.
+_LOG_NEGLIGIBLE = -70.0
+_LARGEST_ROUND = 8192
+
+
+class Partition:
+    """`round` boxes cost about as much as the overhead of a round of cuts."""
+
+    def __init__(self, land: Landscape, edges: Floats, points: Floats, round: int) -> None:
+        self.land, self.round = land, round
+        self._store = assess(land, edges, points, None, -np.inf)
+        self.size = self._store.size
+        #: The work so far, in boxes, so that the result does not depend on the machine's speed.
+        self.spent = self.size + round
+        self._weigh()
+
+    @property
+    def boxes(self) -> Boxes:
+        return self._store.take(slice(self.size))
+
+    def _weigh(self) -> None:
+        boxes = self.boxes
+        self.log_mass, self.log_squeezed = log_sum(boxes.log_mass), log_sum(boxes.log_squeezed)
+        self.log_priority = log_sum(boxes.log_priority)
+        #: Roughly the share of proposals that would be rejected, or more if mass beyond the floats is in doubt.
+        self.waste = float(np.exp(np.fmin(self.log_priority - self.log_mass, 0.0))) * (self.log_priority > -np.inf)
+
+    def refine(self, is_done: Callable[["Partition"], bool], report: Callable[[int], None]) -> None:
+        while self.log_priority > -np.inf and not is_done(self):
+            before = self.spent
+            self._cut(self._worst())
+            report(self.spent - before)
+
+    def _worst(self) -> Ints:
+        """The boxes that hold more than their share of the excess, and enough others to make a round worthwhile."""
+        priority = self.boxes.log_priority
+        least = self.log_squeezed + _LOG_NEGLIGIBLE / 2 if self.log_squeezed < self.log_priority + 20 else -np.inf
+        live = np.flatnonzero(priority > least)
+        heavy = np.count_nonzero(priority > self.log_priority - np.log(len(live)))
+        most = min(max(len(live) // 3, self.round), _LARGEST_ROUND)
+        count = min(max(heavy, self.round // 2, len(live) // 12), most)
+        if count < len(live):
+            live = np.sort(live[np.argsort(-priority[live], kind="stable")[:count]])
+        return live
+
+    def _cut(self, chosen: Ints) -> None:
+        children = assess(self.land, *halves(self._store.take(chosen)), self.log_squeezed + _LOG_NEGLIGIBLE)
+        size = self.size + len(chosen)
+        if size > self._store.size:
+            self._store = Boxes(*[_grown(field, 2 * size) for field in self._store])
+        for field, new in zip(self._store, children, strict=True):
+            field[..., chosen], field[..., self.size : size] = new[..., : len(chosen)], new[..., len(chosen) :]
+        self.size = size
+        self.spent += children.size + self.round
+        self._weigh()
+
+
+def _grown(field: Floats, size: int) -> Floats:
+    larger = np.empty((*field.shape[:-1], size))
+    larger[..., : field.shape[-1]] = field
+    return larger

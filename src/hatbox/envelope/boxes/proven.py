@@ -1,0 +1,113 @@
+"""From the graph of a density of several variables to its proven boxes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hatbox.arrays import Floats
+from hatbox.bounds.validity import Condition, open_conditions
+from hatbox.envelope.boxes import validity
+from hatbox.envelope.boxes.frames import Chart, Frame, ranges_within
+from hatbox.envelope.boxes.hats import Boxes
+from hatbox.envelope.boxes.search import best_partition
+from hatbox.envelope.boxes.table import BoxTable, tabulate_boxes
+from hatbox.envelope.envelope import MOST_OMITTED, Omitted
+from hatbox.envelope.refinement import log_sum
+from hatbox.errors import EnvelopeError, HatboxError, UnprovableError
+from hatbox.graph import operations as op
+from hatbox.graph.nodes import Node
+from hatbox.graph.rewriting import simplify
+
+# A box with less than this share of the hat, in the logarithm, is finer than the table's probabilities resolve.
+_LOG_UNSEEN = -50.0
+
+
+class BoxEnvelope(NamedTuple):
+    """Masses are logarithms, in the user's coordinates."""
+
+    frame: Frame
+    table: BoxTable
+    log_hat: float
+    log_squeezed: float
+    #: The hat's mass beyond the float range, and whether that is a proven bound.
+    log_beyond: float
+    proven_beyond: bool
+    #: The box with the heaviest hat, in words.
+    heaviest: str
+
+
+def guard(root: Node, variables: Sequence[Node], limits: Floats, *, is_log: bool) -> tuple[Chart, list[Condition]]:
+    """Refuse an invalid density. Return its chart, and the conditions that the search could not settle."""
+    root = simplify(root)
+    conditions = open_conditions(root, ranges_within(variables, limits), is_log=is_log)
+    unsettled = [each for each in conditions if not validity.check(each, variables, limits)]
+    for condition in unsettled:
+        # Whatever failure the search may have missed gets no draws.
+        root = op.where(op.at_least(condition.slack, 0.0), root, -np.inf if is_log else 0.0)
+    return Chart.plain(root, variables, limits, is_log=is_log), unsettled
+
+
+def prove_boxes(chart: Chart) -> BoxEnvelope:
+    trial = best_partition(chart)
+    return finish(trial.frame, trial.partition.boxes)
+
+
+def finish(frame: Frame, boxes: Boxes) -> BoxEnvelope:
+    """Make a table of refined boxes, or refuse them if they leave the density unbounded."""
+    if boxes.log_mass.max() == -np.inf:
+        raise HatboxError("The density is zero everywhere on its domain. Check the formula and the domain.")
+    drawn = ~boxes.is_open & (boxes.log_mass < np.inf)
+    log_hat, log_beyond = log_sum(boxes.log_mass[drawn]), log_sum(boxes.log_beyond)
+    if boxes.log_mass.max() == np.inf or log_beyond > log_hat + np.log(MOST_OMITTED):
+        raise _unbounded(frame, boxes)
+    table = tabulate_boxes(
+        boxes.take(np.flatnonzero(drawn & (boxes.log_mass > log_hat + _LOG_UNSEEN))), frame.placement
+    )
+    masses = [each + frame.log_volume for each in (log_hat, log_sum(boxes.log_squeezed), log_beyond)]
+    proven = not (boxes.is_open & (boxes.log_mass > -np.inf)).any()
+    return BoxEnvelope(frame, table, *masses, proven, _place(frame, boxes, int(np.argmax(boxes.log_mass))))
+
+
+def omitted(envelope: BoxEnvelope, log_estimate: float) -> Omitted:
+    """The share of the mass beyond the float range, given an estimate of the whole."""
+    proven = envelope.proven_beyond and envelope.log_beyond < envelope.log_squeezed + np.log(MOST_OMITTED)
+    fraction = float(np.exp(envelope.log_beyond - (envelope.log_squeezed if proven else log_estimate)))
+    if fraction > MOST_OMITTED:
+        raise EnvelopeError(
+            f"As much as {fraction:.2g} of the mass may lie beyond the range of float64, and the limit is "
+            f"{MOST_OMITTED:g}. Give the domain finite ends."
+        )
+    return Omitted(fraction, bool(proven))
+
+
+def _place(frame: Frame, boxes: Boxes, index: int) -> str:
+    return f"x = ({', '.join(f'{each:.6g}' for each in frame.position(boxes.point[:, index]))})"
+
+
+def _unbounded(frame: Frame, boxes: Boxes) -> HatboxError:
+    """Tell a density that is at fault from bounds that are, by its values at the boxes' points."""
+    if (infinite := boxes.value == np.inf).any() and (boxes.peak[infinite] == np.inf).any():
+        index = int(np.argmax(infinite))
+        around = frame.enclose_wide(boxes.edges[..., infinite])
+        if (around[0] == np.inf).any():
+            return HatboxError(f"The density is +inf around {_place(frame, boxes, index)}. Correct the formula.")
+    loose = boxes.log_beyond if boxes.log_mass.max() < np.inf else boxes.log_mass
+    suspects = np.argsort(-loose, kind="stable")[:1000]
+    suspects = suspects[loose[suspects] >= loose[suspects[0]] - 30]
+    index = int(suspects[0])
+    if boxes.log_mass.max() < np.inf:
+        values = frame.enclose_wide(np.array([boxes.point[:, suspects]] * 2))[0]
+        volumes = np.log(np.fmin(np.diff(boxes.edges[..., suspects], axis=0)[0], np.abs(boxes.point[:, suspects]) + 1))
+        guesses = values + volumes.sum(axis=0)
+        if guesses.max() > log_sum(boxes.log_mass[~boxes.is_open]) + 2 * np.log(MOST_OMITTED):
+            return HatboxError(
+                f"The density does not appear to be integrable: it still has mass towards "
+                f"{_place(frame, boxes, int(suspects[np.argmax(guesses)]))}, so its integral diverges, or more than "
+                f"{MOST_OMITTED:g} of it lies beyond the range of float64. Check the formula, or truncate the domain."
+            )
+    return UnprovableError(
+        f"No finite bound was found for the density's mass near {_place(frame, boxes, index)}, with {boxes.size} boxes. "
+        "It may not be integrable there, have a pole that is not along an end of the domain, or have terms that cancel. "
+        "Give the domain finite ends, move the pole to an end by a change of variables, or rewrite the formula."
+    )

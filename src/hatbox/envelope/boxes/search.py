@@ -1,0 +1,97 @@
+"""Choosing a frame for a density, by refining a little in each and keeping the one with the lightest hat."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from hatbox.envelope.boxes.frames import Chart, Frame
+from hatbox.envelope.boxes.modes import laplace
+from hatbox.envelope.boxes.partition import Partition
+from hatbox.progress import Progress
+
+MOST_BOXES = 400_000  # ever bounded in one frame, of which half remain
+MOST_WORK = 2 * 10**8  # boxes times the operations for one, unless that leaves fewer than _FEWEST_BOXES
+_FEWEST_BOXES = 2000
+# The share of rejected proposals that is low enough, by dimension. Boxes cost ever more to buy less.
+_GOALS = {1: 0.002, 2: 0.006, 3: 0.018, 4: 0.05, 5: 0.11, 6: 0.2}
+_GOAL_BEYOND = 0.3
+_FIRST_TRIAL = 1 / 64
+
+
+class Trial:
+    """The refinement of one frame."""
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame, model, d = frame, frame.model, len(frame.chart.variables)
+        cost = model.cost + 10 * d
+        self.budget = int(np.clip(MOST_WORK // cost, _FEWEST_BOXES, MOST_BOXES))
+        self.goal = _GOALS.get(d, _GOAL_BEYOND)
+        self.partition = Partition(frame, *frame.cover(), round=int(np.clip(400 * (model.size + 20) // cost, 2, 256)))
+
+    @property
+    def log_mass(self) -> float:
+        """The hat's mass in the user's coordinates, raised for any doubt about the mass beyond the floats."""
+        return max(self.partition.log_mass, self.partition.log_priority) + self.frame.log_volume
+
+    @property
+    def finished(self) -> bool:
+        """A looser hat will do after much work."""
+        waste, share = self.partition.waste, self.partition.spent / self.budget
+        return waste < self.goal or (waste < 0.05 and share > 0.05) or (waste < 0.15 and share > 0.25)
+
+    def advance(self, share: float, report: Callable[[int], None]) -> None:
+        self.partition.refine(lambda partition: self.finished or partition.spent >= share * self.budget, report)
+
+
+def best_partition(chart: Chart) -> Trial:
+    trials: list[Trial] = []
+    with _Meter() as meter:
+        for frame in _frames(chart, trials):
+            trials.append(Trial(frame))
+            trials[-1].advance(_FIRST_TRIAL, meter.add)
+            if trials[-1].partition.waste < trials[-1].goal + 0.1:
+                break
+        share = _FIRST_TRIAL
+        # While every hat is still far too high, their order says little.
+        while (best := min(trials, key=lambda trial: trial.log_mass)).partition.waste > 0.98 and share < 1 / 8:
+            share *= 3
+            for trial in trials:
+                trial.advance(share, meter.add)
+        best.advance(1.0, meter.add)
+    return best
+
+
+class _Meter(Progress):
+    def __init__(self) -> None:
+        super().__init__(2 * MOST_BOXES, "boxes")
+        self._done = 0
+
+    def add(self, boxes: int) -> None:
+        self._done += boxes
+        self.update(self._done)
+
+
+def _frames(chart: Chart, trials: list[Trial]) -> Iterator[Frame]:
+    """Frames to try, the most promising first. The later ones draw on the `trials` so far."""
+    bounded = np.isfinite(chart.limits)
+    found = None if bounded.all() else _whitened(chart)
+    if found:
+        yield found
+    yield Frame(chart)
+    boxes = trials[-1].partition.boxes
+    best = int(np.argmax(np.nan_to_num(boxes.value, nan=-np.inf)))
+    origin = np.zeros((len(chart.variables), 1))
+    higher = not found or boxes.value[best] > found.expand(np.array([origin] * 2), origin).value[0] + 1
+    if higher and (found := _whitened(chart, boxes.point[:, best])):
+        yield found
+    if bounded.any():
+        stretched = chart.stretched()
+        yield _whitened(stretched) or Frame(stretched)
+
+
+def _whitened(chart: Chart, hint: np.ndarray | None = None) -> Frame | None:
+    with suppress(np.linalg.LinAlgError):
+        if (placement := laplace(chart.root, chart.variables, chart.limits, hint)) is not None:
+            return Frame(chart, placement)
+    return None
