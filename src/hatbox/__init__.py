@@ -7,6 +7,7 @@ from hatbox.errors import EnvelopeError, HatboxError, UnprovableError
 from hatbox.family import Family
 from hatbox.methods.inversion import Inversion
 from hatbox.sampler import Sampler, sample
+from hatbox.tabulated import read_table
 
 __all__ = [
     "Distribution",
@@ -18,5 +19,6 @@ __all__ = [
     "UnprovableError",
     "goodness_of_fit",
     "plotting",
+    "read_table",
     "sample",
 ]

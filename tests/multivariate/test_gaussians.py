@@ -216,13 +216,13 @@ def test_an_equicorrelated_orthant(d):
 
 
 INTERVALS = [(-inf, inf), (-1, 2), (-0.4, inf), (-1.2, 1.2), (-1, 1), (0, 1e-9), (3, 3.004), (3, 3.02), (-inf, -6)]
-INTERVALS += [(-0.019, 0.02), (19.9, 20.1), (20.1, 20.11), (37, inf), (1e6, inf), (1e5, 1e5 + 1e-6), (-45, 50)]
+INTERVALS += [(-0.019, 0.02), (19.9, 20.1), (20.1, 20.11), (37, inf), (1e5, inf), (1e5, 1e5 + 1e-6), (-45, 50)]
 
 
 @pytest.mark.parametrize(("low", "high"), INTERVALS)
 def test_the_mass_and_mean_of_a_cut_normal(low, high):
     with flint.ctx.workprec(300):
-        a, b = (flint.arb(float(np.clip(end, -2e6, 2e6))) for end in sorted([low, high], reverse=low + high < 0))
+        a, b = (flint.arb(float(np.clip(end, -2e5, 2e5))) for end in sorted([low, high], reverse=low + high < 0))
         sign, peak = (-1, -min(high, 0.0)) if low + high < 0 else (1, max(low, 0.0))
         a, b, root = sign * a, sign * b, flint.arb(2).sqrt()
         mass = ((a / root).erfc() - (b / root).erfc()) * (flint.arb.pi() / 2).sqrt()

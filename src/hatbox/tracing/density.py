@@ -12,6 +12,7 @@ from hatbox.arrays import Floats
 from hatbox.domain import Domain
 from hatbox.errors import HatboxError
 from hatbox.graph.nodes import Node, variable
+from hatbox.tabulated import Tabulated
 from hatbox.tracing import tracer, verification
 from hatbox.tracing.calling import Caller
 from hatbox.tracing.formula import Formula
@@ -52,6 +53,8 @@ class Density:
             if law := describe_multivariate(f) or describe(f):
                 f, log, discrete, name = law.function, law.log, law.discrete, law.name
                 domain = law.support if domain is None else domain
+        if isinstance(f, Tabulated):
+            name, domain = f.name, f.domain if domain is None else domain
         if not (callable(f) or isinstance(f, str)):
             raise HatboxError(
                 f"the density is {reprlib.repr(f)}; give a function, a formula such as 'exp(-x^2)', "
