@@ -242,6 +242,7 @@ def test_not_a_density():
         (lambda k: np.where(~(k > 2), 1, 2) * 0.5**k, [1, 5], {"discrete": True}),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Bitwise inversion")
 def test_verify_tolerates_floats_but_not_another_graph(f, points, options):
     density = Density.of(f, (0, inf), **options)
     density.verify(density.trace(), points)

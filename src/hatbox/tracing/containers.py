@@ -3,7 +3,6 @@
 import collections
 import copy as copying
 import functools
-import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from types import SimpleNamespace
@@ -125,7 +124,7 @@ def copy(value: Any, rebinder: "Rebinder") -> Any:
     if cls is functools.partial:
         keywords = {name: rebinder.adapt(item) for name, item in value.keywords.items()}
         return functools.partial(rebinder.adapt(value.func), *map(rebinder.adapt, value.args), **keywords)
-    return copying.copy(value) if cls in (set, collections.deque, bytearray, itertools.count) else NotImplemented
+    return copying.copy(value) if cls in (set, collections.deque, bytearray) else NotImplemented
 
 
 def _adapted(items: Sequence[Any], rebinder: "Rebinder") -> Sequence[Any]:

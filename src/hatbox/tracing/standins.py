@@ -33,6 +33,7 @@ _RULE_MODULES = {
     "scipy.special": ("special",),
     "scipy.stats": ("special", "distributions", "multivariate"),
     "scipy.interpolate": ("splines",),
+    "array_api_extra": ("distributions_guards",),  # SciPy's own copy, for `apply_where`
     "scipy.linalg": ("scipy_linalg",),
 }
 _LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "numba", "pandas", "matplotlib", "mpmath", "sympy", "hatbox"}
@@ -100,5 +101,6 @@ def name_of(function: Any) -> str:
 
 def _load_rules(module: str) -> None:
     if module.startswith("scipy."):
-        for name in _RULE_MODULES.get(".".join(module.split(".")[:2]), ()):
+        package = "array_api_extra" if "array_api_extra" in module else ".".join(module.split(".")[:2])
+        for name in _RULE_MODULES.get(package, ()):
             importlib.import_module(f"hatbox.tracing.{name}")
