@@ -1,0 +1,294 @@
+"""The supremum of a logarithm h, by branch and bound.
+
+Points raise a lower bound, enclosures give each cell an upper bound, and cells that cannot beat the best point are
+dropped. So are two other kinds, where the terms of h cancel beyond what intervals can follow, but which no draw can
+tell from nothing: those that hold less than exp(-100) of a density's mass, and those only a few floats wide.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from hatbox.arrays import Bools, Floats
+from hatbox.bounds import cells
+from hatbox.bounds.charts import Chart, LogChart
+from hatbox.bounds.lines import Survey, extremes
+from hatbox.graph.derivatives import differentiate
+from hatbox.graph.logarithms import with_magnitudes
+from hatbox.graph.nodes import Node
+from hatbox.graph.program import Program
+from hatbox.intervals import arithmetic as iv
+from hatbox.intervals.rounding import EPSILON, LARGEST
+from hatbox.intervals.wide import Wide
+
+MOST_CELLS = 1_000_000
+MOST_WORK = 10**9  # cells times the operations for one
+_LOG_NEGLIGIBLE = -100.0
+_DUST = 16 * EPSILON
+_ROUND = 1024  # cells that cost about as much as a round's overhead
+_DEEPEST_LOG = -(2.0**32)
+# An unremarkable point of a cell. Its ends and its middle are where steps and isolated exceptions tend to lie.
+_INSIDE = 0.381966
+# A rise of h by more than this, over the last stretch that floats reach, shows that it has no limit.
+_STILL_RISING = 1e-2
+
+
+class Supremum(NamedTuple):
+    """The supremum lies from `low` to `high`, and h reaches `low` at `point`, or tends to it there."""
+
+    low: float
+    high: float
+    point: tuple[float, ...]
+
+
+class Goal(NamedTuple):
+    """When to stop: once the supremum is known to within `tolerance`, or to be outside (`enough`, `hopeless`)."""
+
+    tolerance: float = 1e-4
+    enough: float = -np.inf
+    hopeless: float = np.inf
+
+
+class Region(Protocol):
+    """A part of the domain. The last axis of `edges` runs over its cells."""
+
+    @property
+    def cost(self) -> int: ...
+
+    def cover(self) -> Floats: ...
+
+    def best(self, edges: Floats) -> tuple[float, tuple[float, ...]]:
+        """A value that h surely reaches in some cell, and where."""
+
+    def ceilings(self, edges: Floats) -> Floats: ...
+
+    def log_masses(self, edges: Floats) -> Floats:
+        """An upper bound on the density's mass in each cell."""
+
+    def split(self, edges: Floats) -> Floats: ...
+
+
+@np.errstate(all="ignore")
+def supremum(regions: Sequence[Region], log_mass: float, goal: Goal) -> Supremum:
+    """Search the regions, given a lower bound on the density's whole mass. The caller judges the gap that is left."""
+    live = [(region, region.cover()) for region in regions]
+    budget = min(MOST_CELLS, MOST_WORK // max(regions[0].cost, 1))
+    best: tuple[float, tuple[float, ...]] = (-np.inf, ())
+    high = -np.inf
+    while live:
+        best = max(best, *(region.best(edges) for region, edges in live))
+        if best[0] >= goal.hopeless:
+            return Supremum(best[0], np.inf, best[1])
+        budget -= max(sum(edges.shape[-1] for _, edges in live), min(_ROUND, budget // 32))
+        unfinished = []
+        for region, edges in live:
+            ceilings = region.ceilings(edges)
+            finished = ceilings <= max(best[0] + goal.tolerance, goal.enough)
+            high = max(high, ceilings[finished].max(initial=-np.inf))
+            if finished.all():
+                continue
+            edges, ceilings = edges[..., ~finished], ceilings[~finished]
+            heavy = ~(region.log_masses(edges) < log_mass + _LOG_NEGLIGIBLE)
+            if budget <= 0:
+                high = max(high, ceilings[heavy].max(initial=-np.inf))
+            elif heavy.any() and (edges := region.split(edges[..., heavy])).size:
+                unfinished.append((region, edges))
+        live = unfinished
+    return Supremum(float(best[0]), float(max(high, best[0])), best[1])
+
+
+def _surely_reached(values: Floats) -> Floats:
+    """Lower ends of enclosures at points, lowered further for the rounding of constants that nearly cancel."""
+    low, high = values
+    return np.where(low == np.inf, low, np.fmax(low - 8 * (high - low), -np.inf))
+
+
+def _is_dust(left: Floats, right: Floats) -> Bools:
+    return right - left <= np.maximum(_DUST * np.maximum(-left, right), 1e-320)
+
+
+def enclose(chart: Chart, points: Floats, wide: bool = False) -> Floats:
+    """Enclose a chart's function between ``points[0]`` and ``points[1]``."""
+    return extremes(chart.survey(points, wide=wide)[0], points[1] - points[0])
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """A region of one variable, from `low` to `high` in the coordinate of the charts of h and of the log-density."""
+
+    chart: Chart
+    density: Chart
+    low: float
+    high: float
+    discrete: bool
+
+    @property
+    def cost(self) -> int:
+        return self.chart.cost
+
+    def cover(self) -> Floats:
+        return cells.cover(self.low, self.high, self.discrete, coarseness=2)
+
+    def best(self, edges: Floats) -> tuple[float, tuple[float, ...]]:
+        t = edges[0] * (1 - _INSIDE) + edges[1] * _INSIDE
+        (values,) = self.chart.enclose(iv.point(t := np.floor(t) if self.discrete else t))
+        if (loose := ~(values[1] - values[0] < 1)).any():
+            (values[:, loose],) = self.chart.enclose(iv.point(t[loose]), wide=True)
+        reached = _surely_reached(values)
+        if not self.discrete:
+            reached[_is_dust(*edges)] = -np.inf
+        i = int(np.argmax(reached))
+        if not self.discrete and self._is_still_rising(t[i], reached[i], edges[:, i]):
+            return np.inf, (self.chart.origin if abs(t[i]) < 1 else np.sign(t[i]) * np.inf,)
+        return reached[i], (self.chart.position(t[i]),)
+
+    def _is_still_rising(self, t: float, value: float, ends: Floats) -> bool:
+        outermost = abs(ends.sum()) == cells.SLIVER or (np.abs(ends).max() == LARGEST and np.abs(ends).min() < 1e305)
+        if not outermost:
+            return False
+        (nearer,) = self.chart.enclose(iv.point(np.sign(t) * abs(t) ** 0.9), wide=True)
+        return bool(value > nearer[1, 0] + _STILL_RISING > -np.inf)
+
+    def ceilings(self, edges: Floats) -> Floats:
+        points = cells.last_points(edges, self.discrete)
+        ceilings: Floats = enclose(self.chart, points)[1]
+        if (overflowed := ceilings == np.inf).any():
+            ceilings[overflowed] = enclose(self.chart, points[:, overflowed], wide=True)[1]
+        # Where powers of t cancel, at a shared pole or in equal tails, the slope against log|t| shows it.
+        if not self.discrete:
+            for direction in -1.0, 1.0:
+                near, far = np.sort(direction * edges, axis=0)
+                if (broad := (near >= 0) & (far > 1.01 * near)).any():
+                    ceilings[broad] = np.fmin(ceilings[broad], self._by_log_slope(direction, near[broad], far[broad]))
+        return ceilings
+
+    def _by_log_slope(self, direction: float, near: Floats, far: Floats) -> Floats:
+        s = _logarithms(near, far)
+        survey = LogChart(self.chart, direction).survey(s)[0]
+        # That chart adds s, for the change of variable.
+        first, last, slopes = (
+            iv.subtract(y[:, None], iv.point(extra))[:, 0]
+            for y, extra in [(survey.first, s[0]), (survey.last, s[1]), (survey.slopes, 1.0)]
+        )
+        ceilings: Floats = extremes(Survey(first, last, iv.ENTIRE[:, 0], slopes), s[1] - s[0])[1]
+        return ceilings
+
+    def log_masses(self, edges: Floats) -> Floats:
+        points = cells.last_points(edges, self.discrete)
+        masses: Floats = enclose(self.density, points, wide=True)[1] + np.log(edges[1] - edges[0])
+        for i in np.flatnonzero((masses == np.inf) & (edges == 0).any(axis=0) & (not self.discrete)):
+            s = _logarithms(np.zeros(1), np.abs(edges[:, [i]].sum(axis=0)))
+            chart = LogChart(self.density, float(np.sign(edges[:, i].sum())))
+            masses[i] = enclose(chart, s)[1, 0] + np.log(-_DEEPEST_LOG)
+        return masses
+
+    def split(self, edges: Floats) -> Floats:
+        if self.discrete:
+            edges = edges[:, cells.divisible(edges, True)]
+        else:
+            # A sliver at the origin is no dust, as a pole may put mass there. It stays until the budget is spent.
+            edges = edges[:, ~_is_dust(*edges) | (edges == 0).any(axis=0)]
+        if not edges.size:
+            return edges
+        pieces = np.full(edges.shape[1], np.clip(_ROUND // edges.shape[1], 4, 64))
+        return cells.split(edges, pieces, self.discrete)[0]
+
+
+def _logarithms(near: Floats, far: Floats) -> Floats:
+    return iv.blur(np.fmax(np.log([near, far]), _DEEPEST_LOG)[:, None], 4)[:, 0]
+
+
+class _Slopes:
+    """A graph of several variables and its gradient, enclosed on boxes of shape (2, variables, boxes)."""
+
+    def __init__(self, root: Node, variables: Sequence[Node]) -> None:
+        self.value, self._wide = Program([root], variables), Program([with_magnitudes(root)], variables)
+        self.gradient = Program([differentiate(root, x) for x in variables], variables)
+
+    def natural(self, boxes: Floats) -> Floats:
+        values: Floats = self.value.enclose(*_sides(boxes))[0][:, 0]
+        if (overflowed := values[1] == np.inf).any():
+            values[:, overflowed] = self._wide.enclose_wide(*map(Wide, _sides(boxes[..., overflowed])))[0][:, 0]
+        return values
+
+    def slopes(self, boxes: Floats) -> Floats:
+        return np.concatenate(self.gradient.enclose(*_sides(boxes)), axis=1)
+
+    def ceilings(self, boxes: Floats) -> Floats:
+        """The mean value theorem, from the centre that makes it tightest (Baumann, BIT 28, 1988)."""
+        slopes = self.slopes(boxes)
+        share = np.nan_to_num(np.clip(slopes[1] / (slopes[1] - slopes[0]), 0, 1), nan=0.5)
+        centre = np.clip(boxes[0] * (1 - share) + boxes[1] * share, *boxes)
+        centres = np.array([centre, centre])
+        rise = iv.total(iv.multiply(slopes, iv.subtract(boxes, centres)))
+        bound = iv.add(self.natural(centres)[:, None], rise)[1, 0]
+        return np.fmin(self.natural(boxes)[1], np.where(bound > -np.inf, bound, np.inf))
+
+
+def _sides(boxes: Floats) -> list[Floats]:
+    return [boxes[:, [i]] for i in range(boxes.shape[1])]
+
+
+class Box:
+    """A region of several variables, given the graphs of h and of the log-density."""
+
+    def __init__(
+        self, root: Node, density: Node, variables: Sequence[Node], sides: Sequence[tuple[float, float]], discrete: bool
+    ) -> None:
+        self._h, self._density, self._discrete = _Slopes(root, variables), _Slopes(density, variables), discrete
+        self._whole = np.array([cells.reach(*side, discrete) for side in sides]).T[..., None]
+        self.cost = self._h.value.cost + self._h.gradient.cost
+
+    def cover(self) -> Floats:
+        return self._whole
+
+    def best(self, edges: Floats) -> tuple[float, tuple[float, ...]]:
+        x = self._between(edges, _INSIDE)
+        reached = _surely_reached(self._h.natural(np.array([x, x])))
+        if not self._discrete:
+            reached[_is_dust(*edges).any(axis=0)] = -np.inf
+        return reached.max(), tuple(x[:, np.argmax(reached)].tolist())
+
+    def ceilings(self, edges: Floats) -> Floats:
+        return self._h.ceilings(cells.last_points(edges, self._discrete))
+
+    def log_masses(self, edges: Floats) -> Floats:
+        log_volumes: Floats = np.log(edges[1] / 2 - edges[0] / 2).sum(axis=0) + len(edges[0]) * np.log(2)
+        return self._density.ceilings(cells.last_points(edges, self._discrete)) + log_volumes
+
+    def split(self, edges: Floats) -> Floats:
+        edges = self._halve(edges)
+        while 0 < edges.shape[-1] < _ROUND // 4 and self._divisible(edges).any(axis=0).all():
+            edges = self._halve(edges)
+        return edges
+
+    def _divisible(self, edges: Floats) -> Bools:
+        return cells.divisible(edges, True) if self._discrete else ~_is_dust(*edges)
+
+    def _halve(self, edges: Floats) -> Floats:
+        """Cut each box across the side that adds most to its bound or, where that is unknown, the longest."""
+        divisible = self._divisible(edges)
+        edges = edges[..., divisible.any(axis=0) if self._discrete else divisible.all(axis=0)]
+        if not edges.size:
+            return edges
+        slopes = self._h.slopes(cells.last_points(edges, self._discrete))
+        smear = (slopes[1] - slopes[0] + 1e-3 * np.abs(slopes).max(axis=0)) * (edges[1] - edges[0])
+        lengths = np.arcsinh(edges[1]) - np.arcsinh(edges[0])
+        known = (smear < np.inf).all(axis=0) & (smear > 0).any(axis=0) & (lengths < 4).all(axis=0)
+        side = np.argmax(np.where(self._divisible(edges), np.where(known, smear, lengths), -1.0), axis=0)
+        box = np.arange(edges.shape[-1])
+        ends = edges[:, side, box]
+        lower, upper = edges.copy(), edges.copy()
+        cut = np.where((ends[0] < 0) & (ends[1] > 0), 0.0, self._between(ends, 0.5))
+        lower[1, side, box] = upper[0, side, box] = np.maximum(cut, ends[0] + 1) if self._discrete else cut
+        return np.concatenate([lower, upper], axis=-1)
+
+    def _between(self, edges: Floats, share: float) -> Floats:
+        """Points of cells: by an even scale across a short one, and by a logarithmic scale across a long one."""
+        first, last = np.arcsinh(edges)
+        x = np.where(
+            last - first > 1, np.sinh(first + (last - first) * share), edges[0] * (1 - share) + edges[1] * share
+        )
+        return np.floor(x) if self._discrete else x

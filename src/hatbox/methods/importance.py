@@ -1,0 +1,92 @@
+"""Importance sampling, as a baseline: every proposal is kept, with the weight f / g."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hatbox.arrays import Floats
+from hatbox.engine import request
+from hatbox.engine.bits import Seed, key_from
+from hatbox.errors import HatboxError
+from hatbox.methods.coverage import place, target_for
+from hatbox.methods.evaluation import LogRatio
+from hatbox.methods.proposals import as_proposal
+from hatbox.methods.streams import subkey
+from hatbox.methods.throwing import in_digits
+from hatbox.progress import Progress
+
+_BLOCK = 2**14
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Weighted:
+    """Draws from the proposal, not from the target. Only averages that use the weights say anything of the target."""
+
+    draws: NDArray[Any]
+    #: log(f / g) at each draw.
+    log_weights: Floats
+    #: The same weights, scaled to sum to 1.
+    weights: Floats
+    #: The logarithm of the mean of f / g, which estimates the integral or sum of f.
+    log_normalizer: float
+    evaluations: int
+    guarantee: ClassVar[str] = "none"
+
+    @property
+    def normalizer(self) -> float:
+        with np.errstate(over="ignore", under="ignore"):
+            return float(np.exp(self.log_normalizer))
+
+    @property
+    def effective_size(self) -> float:
+        """Kish's: the square of the sum of the weights, over the sum of their squares."""
+        with np.errstate(under="ignore"):
+            return float(1 / np.square(self.weights).sum())
+
+    @property
+    def relative_error(self) -> float:
+        """The standard error of `normalizer`, as a share of it. It is too low if the proposal's tails are light."""
+        return math.sqrt(max(1 / self.effective_size - 1 / len(self.weights), 0.0))
+
+    def __repr__(self) -> str:
+        return (
+            f"<{len(self.draws)} weighted proposals, not independent exact draws: effective size "
+            f"{self.effective_size:.0f}, normalizer {in_digits(self.log_normalizer)} +- {self.relative_error:.2%}>"
+        )
+
+
+def importance(f: Any, proposal: Any, n: float, *, log: bool = False, domain: Any = None, rng: Seed = None) -> Weighted:
+    """Draw n points from `proposal` and weight them by f / g. The arguments are as for `Rejection`.
+
+    Examples
+    --------
+    >>> run = importance(lambda x: np.exp(-x * x / 2), scipy.stats.cauchy(), 100_000, rng=1)
+    >>> round(run.normalizer, 1), round(float(run.weights @ run.draws**2), 1)
+    (2.5, 1.0)
+    """
+    n, key, source = request.whole(n, "n", 1), key_from(rng), as_proposal(proposal, domain)
+    log_ratio = LogRatio(target_for(f, source, domain, log), source)
+    draws = request.allocate((n, *source.domain.event_shape), source.dtype)
+    log_weights, evaluations = request.allocate((n,), np.dtype(float)), 0
+    with Progress(n) as progress:
+        for block, start in enumerate(range(0, n, _BLOCK)):
+            # A whole block is always drawn, so that a shorter run is a prefix of a longer one.
+            points = draws[start : start + _BLOCK] = source.draw(subkey(key, block, 0), _BLOCK)[: n - start]
+            log_weights[start : start + _BLOCK], evaluated = log_ratio(points)
+            evaluations += evaluated
+            progress.update(start + len(points))
+
+    largest = float(log_weights.max())
+    if not math.isfinite(largest):
+        fault = (
+            "Every weight is zero" if largest < 0 else f"The weight at x = {place(draws[log_weights.argmax()])} is inf"
+        )
+        raise HatboxError(f"{fault}. Choose a proposal that has its mass where the target does.")
+    with np.errstate(under="ignore"):
+        weights = np.exp(log_weights - largest)
+        total = float(weights.sum())
+        weights /= total
+    return Weighted(draws, log_weights, weights, largest + math.log(total / n), evaluations)

@@ -1,0 +1,247 @@
+"""The ratio f / g of a target to a proposal: its supremum M, and the test ``u < f / (M g)``."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hatbox.arrays import Bools, Floats
+from hatbox.bounds.charts import LogChart
+from hatbox.bounds.supremum import Box, Goal, Supremum, supremum
+from hatbox.domain import Domain
+from hatbox.errors import EnvelopeError, UnprovableError
+from hatbox.graph import operations as op
+from hatbox.graph.logarithms import log_form, with_magnitudes
+from hatbox.graph.nodes import CONSTANT, VARIABLE, Node, constant, walk
+from hatbox.graph.program import Program, Ranges
+from hatbox.intervals import arithmetic as iv
+from hatbox.intervals.rounding import LARGEST
+from hatbox.intervals.wide import Wide
+from hatbox.methods.coverage import missed, overlap, place, uncovered, within
+from hatbox.methods.curves import NANOSECONDS_PER_OPERATION, Curve, Screen, logarithm
+from hatbox.methods.evaluation import LogRatio
+from hatbox.methods.throwing import in_digits
+from hatbox.plans import Graph, Plan, TracedEnvelope
+from hatbox.tracing.density import Density
+
+#: By how much, in the logarithm, f may exceed M g and be put down to rounding.
+ROUNDING = 1e-9
+_ANY_POSITIVE = Goal(hopeless=-LARGEST)
+
+
+def too_small(log_m: float, point: Any, log_ratio: float, advice: str) -> EnvelopeError:
+    return EnvelopeError(
+        f"M = {in_digits(log_m, 10)} is too small: at x = {place(point)} the target is {in_digits(log_ratio, 10)} times "
+        f"the proposal, so the draws would be biased. {advice}"
+    )
+
+
+class _RatioCurve(Curve):
+    """log(f / g) in one variable. A float at which f has a pole stands for all the numbers that round to it."""
+
+    def values(self, x: Floats) -> Floats:
+        y = super().values(x)
+        if not self.discrete and np.isin(x, self.envelope.bands.origin).any():
+            for origin, value in self._at_origins.items():
+                y[x == origin] = value
+        return y
+
+    @cached_property
+    def _at_origins(self) -> dict[float, float]:
+        return {origin: self._around(origin) for origin in set(self.envelope.bands.origin.tolist())}
+
+    @np.errstate(all="ignore")
+    def _around(self, origin: float) -> float:
+        """The ratio of the masses within half a float's gap. So near, both densities are powers of the distance."""
+        masses = []
+        for stretch in self.stretches:
+            for direction, end in (-1.0, -stretch.low), (1.0, stretch.high):
+                if stretch.chart.origin == origin and stretch.low <= 0 <= stretch.high and end > 0:
+                    s = np.log(abs(np.nextafter(origin, direction * np.inf) - origin)) - np.log([2.0, 2 * np.e])
+                    target = LogChart(stretch.density, direction).values(s)
+                    proposal = target - (LogChart(stretch.chart, direction).values(s) - s)
+                    masses.append([y[0] - np.log(y[0] - y[1]) for y in (target, proposal)])
+        target_mass, proposal_mass = np.logaddexp.reduce(np.fmax(np.reshape(masses, (-1, 2)), -np.inf), axis=0)
+        return float(target_mass - proposal_mass)
+
+
+class _Coupled:
+    """The part of log(f / g) whose variables cannot be taken one at a time."""
+
+    def __init__(self, root: Node, density: Node, variables: Sequence[Node], domain: Domain, log_mass: float) -> None:
+        self.root, self.density, self.variables, self.domain, self.log_mass = root, density, variables, domain, log_mass
+        self._floats, self._wide = Program([root], variables), Program([with_magnitudes(root)], variables)
+        self.cost = self._floats.cost
+
+    def supremum(self, goal: Goal) -> Supremum:
+        box = Box(self.root, self.density, self.variables, self.domain.sides, self.domain.discrete)
+        return supremum([box], self.log_mass, goal)
+
+    @np.errstate(all="ignore")
+    def values(self, x: Floats) -> Floats:
+        y: Floats = self._floats.values(*x.T)[0][0]
+        if (lost := ~(y < np.inf)).any():
+            y[lost] = self._wide.enclose_wide(*[Wide(iv.point(each)) for each in x[lost].T])[0][:, 0].mean(axis=0)
+        return y
+
+
+class ProvenRatio:
+    """A traced ratio, as a sum of logarithms with separate variables, each of which is bounded alone."""
+
+    def __init__(self, density: Density, plan: Plan, log_g: Node, support: Domain) -> None:
+        self.domain, self.log_normalizer, variables = (
+            overlap(plan.domain, support),
+            plan.log_normalizer,
+            density.variables,
+        )
+        self.parts: list[tuple[Any, _RatioCurve | _Coupled]] = []
+        if isinstance(envelope := plan.envelope, TracedEnvelope):
+            log_f = logarithm(envelope.graph)
+            for _, _, side in uncovered(plan.domain, support):
+                _refuse_positive(Curve(log_f, side, envelope).supremum(_ANY_POSITIVE), support)
+            self.parts.append((0, _RatioCurve(log_f - log_g, self.domain.sides[0], envelope)))
+        else:
+            log_f = logarithm(Graph(density.trace(), variables[0], density.log))
+            for axis, _, side in uncovered(plan.domain, support):
+                beyond = replace(plan.domain, sides=(*plan.domain.sides[:axis], side, *plan.domain.sides[axis + 1 :]))
+                root = _expanded(log_f, variables, beyond)
+                part = _Coupled(root, root, variables, beyond, self.log_normalizer[0])
+                _refuse_positive(part.supremum(_ANY_POSITIVE), support)
+            self._separate(*(_expanded(root, variables, self.domain) for root in (log_f, log_g)), variables)
+
+    def _separate(self, log_f: Node, log_g: Node, variables: Sequence[Node]) -> None:
+        f_terms, g_terms = _by_variables(log_f), _by_variables(log_g)
+        tied = {x for group in [*f_terms, *g_terms] if len(group) > 1 for x in group}
+        # The constants go with the tied variables or, if there are none, with the first.
+        home = tied or {variables[0]}
+
+        def gathered(group: set[Node]) -> Iterator[Node]:
+            for terms in f_terms, g_terms:
+                yield sum((term for used, term in terms.items() if (used or home) <= group), constant(0.0))
+
+        log_mass = self.log_normalizer[0]
+        for axis, (x, side) in enumerate(zip(variables, self.domain.sides, strict=True)):
+            if x not in tied:
+                f, g = gathered({x})
+                envelope = Graph(f, x, is_log=True).prove(*side, self.domain.discrete)
+                self.parts.append((axis, _RatioCurve(f - g, side, envelope)))
+                log_mass -= envelope.log_normalizer[1]
+        if axes := [axis for axis, x in enumerate(variables) if x in tied]:
+            f, g = gathered(tied)
+            domain = Domain(tuple(self.domain.sides[i] for i in axes), self.domain.discrete, (len(axes),))
+            self.parts.append((axes, _Coupled(f - g, f, [variables[i] for i in axes], domain, log_mass)))
+
+    def supremum(self, goal: Goal) -> Supremum:
+        """Of log(f / g). The goal's limits are on the whole, so they help only where there is one part."""
+        goal = goal if len(self.parts) == 1 else Goal(goal.tolerance / len(self.parts))
+        low, high, point = 0.0, 0.0, np.zeros(self.domain.dimension)
+        for axes, part in self.parts:
+            found = part.supremum(goal)
+            low, high, point[axes] = low + found.low, high + found.high, np.squeeze(found.point or np.nan)
+        return Supremum(low, high, tuple(point.tolist()))
+
+    def test(self, log_m: float) -> "Screen | _Evaluated":
+        (_, first), *_ = self.parts
+        return (
+            _Evaluated(self, log_m) if self.domain.event_shape or not isinstance(first, Curve) else Screen(first, log_m)
+        )
+
+
+class _Evaluated:
+    def __init__(self, ratio: ProvenRatio, log_m: float) -> None:
+        self.ratio, self.log_m = ratio, log_m
+        self.cost = 10 + NANOSECONDS_PER_OPERATION * sum(part.cost for _, part in ratio.parts)
+
+    def __call__(self, x: NDArray[Any], u: Floats) -> tuple[Bools, int]:
+        accepted = within(self.ratio.domain, x)
+        x = (x if accepted.all() else x[accepted]).astype(float, copy=False)
+        if len(x):
+            with np.errstate(all="ignore"):
+                log_ratio = sum(part.values(x[:, axes]) for axes, part in self.ratio.parts)
+            accepted[accepted.copy()] = np.log(u[accepted]) + self.log_m < log_ratio
+        return accepted, len(x)
+
+
+def _refuse_positive(found: Supremum, support: Domain) -> None:
+    if found.low > -np.inf:
+        raise missed(found.point, support)
+    if found.high > -np.inf:
+        raise UnprovableError(f"The target cannot be shown to vanish outside {support}. Pass that as domain=.")
+
+
+def _expanded(root: Node, variables: Sequence[Node], domain: Domain) -> Node:
+    sides = {x: iv.span(*side) for x, side in zip(variables, domain.sides, strict=True)}
+    with np.errstate(all="ignore"):
+        return log_form(root, Ranges(sides), is_log=True)
+
+
+def _by_variables(root: Node) -> dict[frozenset[Node], Node]:
+    """The terms of a sum, added up by the variables that they use."""
+    terms: dict[frozenset[Node], Node] = defaultdict(lambda: constant(0.0))
+    weights: dict[Node, float] = defaultdict(float, {root: 1.0})
+    for node in reversed(walk([root])):
+        if node not in weights:
+            continue
+        if linear := _linear_parts(node):
+            for factor, arg in linear:
+                weights[arg] += factor * weights[node]
+        else:
+            terms[frozenset(each for each in walk([node]) if each.op is VARIABLE)] += weights[node] * node
+    return dict(terms)
+
+
+def _linear_parts(node: Node) -> list[tuple[float, Node]]:
+    if node.op in (op.add, op.negative):
+        return [(1.0 if node.op is op.add else -1.0, arg) for arg in node.args]
+    if node.op in (op.multiply, op.divide):
+        for rest, factor in (node.args, node.args[::-1]) if node.op is op.multiply else [node.args]:
+            if factor.op is CONSTANT and 1e-100 < abs(factor.payload) < 1e100:
+                return [(factor.payload if node.op is op.multiply else 1 / factor.payload, rest)]
+    return []
+
+
+class AssertedTest:
+    """The test under a bound that only the user vouches for. Once it has seen that fail, it accepts nothing more."""
+
+    cost = 1000.0
+
+    def __init__(self, log_ratio: LogRatio, log_m: float) -> None:
+        self.log_ratio, self.log_m = log_ratio, log_m
+        self._violation: tuple[Any, float] | None = None
+
+    def excess(self, x: NDArray[Any]) -> tuple[Floats, int]:
+        """log(f / (M g)), which must not be positive, and the number of evaluations."""
+        log_ratio, evaluations = self.log_ratio(x)
+        if log_ratio.max(initial=-np.inf) > self.log_m + ROUNDING + 1e-15 * abs(self.log_m):
+            self._violation = self._violation or (x[np.argmax(log_ratio)].copy(), float(log_ratio.max()))
+        if self._violation:
+            point, worst = self._violation
+            if worst == math.inf:
+                raise unbounded(point)
+            raise too_small(self.log_m, point, worst, f"M must be {in_digits(worst)} at the very least.")
+        return log_ratio - self.log_m, evaluations
+
+    def __call__(self, x: NDArray[Any], u: Floats) -> tuple[Bools, int]:
+        excess, evaluations = self.excess(x)
+        return np.log(u) < excess, evaluations
+
+
+def unbounded(point: Any) -> EnvelopeError:
+    if np.isinf(point).any():
+        return light_tails(point)
+    return EnvelopeError(
+        f"No M will do: the proposal misses part of the target's support, or is too light, at x = {place(point)}, where "
+        "the ratio of target to proposal is unbounded. Choose a proposal with more mass there, or pass domain=."
+    )
+
+
+def light_tails(point: Any) -> EnvelopeError:
+    return EnvelopeError(
+        "The proposal's tails are too light: the ratio of target to proposal grows beyond any usable M towards "
+        f"x = {place(point)}. Choose a proposal with heavier tails, or pass domain= to truncate on purpose."
+    )
