@@ -7,11 +7,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from hatbox.arrays import Floats
 from hatbox.domain import Domain
-from hatbox.engine.source import Counts, Source
+from hatbox.engine.source import Source
 from hatbox.engine.tabled import TableSource
 from hatbox.envelope.alias import tabulate_weights
 from hatbox.envelope.envelope import Envelope, Omitted
@@ -105,7 +105,7 @@ def find_envelope(density: Density, allow_estimate: bool = False) -> Envelope:
 def plan_envelope(envelope: Envelope, domain: Domain) -> Plan:
     table = tabulate(envelope.bands)
     return Plan(
-        TableSource(table, envelope.accept, envelope.target.cost),
+        TableSource(table, envelope.accept, envelope.target.cost, domain.sides[0]),
         domain,
         "table",
         envelope.guarantee,
@@ -120,27 +120,24 @@ def plan_envelope(envelope: Envelope, domain: Domain) -> Plan:
 def plan_weights(weights: ArrayLike, domain: Any, log: bool) -> Plan:
     """Draw index i, counted from the lower end of the domain, in proportion to ``weights[i]``."""
     values, log_unit = np.array(weights), 0.0
-    with np.errstate(all="ignore"):
-        if log and values.dtype.kind in "iuf" and values.size:
-            log_unit = float(
-                np.max(values, initial=-1e308, where=np.isfinite(values), axis=None)
-                if values.dtype.kind == "f"
-                else values.max()
-            )
-            values = np.exp(values - log_unit)
-        source: Source = TableSource(tabulate_weights(values))
-        values = values.astype(float, copy=False)
-        log_total = math.log(np.sum(values / values.max())) + math.log(values.max()) + log_unit
-    parsed = Domain.parse((0, len(values) - 1) if domain is None else domain, discrete=True)
+    parsed = Domain.parse((0, max(values.size - 1, 0)) if domain is None else domain, discrete=True)
     low, high = parsed.sides[0]
-    if parsed.event_shape or high - low + 1 != len(values):
+    if domain is not None and (parsed.event_shape or high - low + 1 != values.size):
         raise HatboxError(
-            f"The domain {parsed} does not hold one integer for each of the {len(values)} weights. "
+            f"The domain {parsed} does not hold one integer for each of the {values.size} weights. "
             "Both of its ends count; leave it out to start from 0."
         )
+    with np.errstate(all="ignore"):
+        if log and values.dtype.kind in "iuf":
+            values = values.astype(float)
+            log_unit = float(values[np.isfinite(values)].max(initial=-1e308))
+            values = np.exp(values - log_unit)
+        table = tabulate_weights(values, int(low))
+        values = values.astype(float, copy=False)
+        log_total = math.log(np.sum(values / values.max())) + math.log(values.max()) + log_unit
     rounding = 1e-13 * (1 + abs(log_total))
     return Plan(
-        _Shifted(source, int(low)) if low else source,
+        TableSource(table),
         parsed,
         "alias table",
         "proven",
@@ -155,14 +152,3 @@ def plan_weights(weights: ArrayLike, domain: Any, log: bool) -> Plan:
 def _log_weight(weights: Floats, first: int, log_unit: float, k: Floats) -> Floats:
     with np.errstate(divide="ignore"):
         return np.log(weights[(k - first).astype(np.int64)]) + log_unit
-
-
-class _Shifted(Source):
-    def __init__(self, source: Source, offset: int) -> None:
-        self.source, self.offset, self.dtype, self.cost = source, offset, source.dtype, source.cost
-        self.support = source.support[0] + offset, source.support[1] + offset
-
-    def fill(self, key: int, start: int, out: NDArray[Any]) -> Counts:
-        counts = self.source.fill(key, start, out)
-        out += self.offset
-        return counts

@@ -8,7 +8,9 @@ from numpy.typing import DTypeLike
 from hatbox.distribution import Distribution
 from hatbox.engine.bits import Seed
 from hatbox.engine.request import Shape
-from hatbox.plans import plan_density, plan_weights
+from hatbox.engine.source import Source
+from hatbox.envelope.tightening import tightened
+from hatbox.plans import plan_density, plan_envelope, plan_weights
 from hatbox.structure import plan_joint
 from hatbox.tracing.density import Density
 
@@ -62,6 +64,10 @@ class Sampler(Distribution):
             density = Density.of(f, domain, log=log, discrete=discrete)
             choose = plan_joint if density.domain.event_shape else plan_density
             super().__init__(choose(density, allow_estimate), density.name)
+
+    def _tight_source(self) -> Source:
+        plan = self._plan
+        return plan.source if plan.envelope is None else plan_envelope(tightened(plan.envelope), plan.domain).source
 
 
 def sample(

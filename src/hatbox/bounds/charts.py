@@ -13,6 +13,7 @@ from hatbox.graph.far_field import collect_far_terms
 from hatbox.graph.logarithms import with_magnitudes
 from hatbox.graph.nodes import Node
 from hatbox.graph.program import Program
+from hatbox.graph.sums import hoist_sums
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals import elementary
 from hatbox.intervals.arithmetic import Interval
@@ -99,7 +100,7 @@ class Chart:
         roots = [self.root]
         for _ in range(order):
             roots.append(differentiate(roots[-1], self.variable))
-        return roots
+        return [hoist_sums(root) for root in roots]
 
     def _program(self, order: int, wide: bool) -> Program:
         if (order, wide) not in self._programs:

@@ -7,7 +7,7 @@ import numpy as np
 from hatbox.arrays import Floats
 from hatbox.envelope.atlas import Atlas
 from hatbox.envelope.envelope import Envelope, finish
-from hatbox.envelope.refinement import Budget, Cells, refine
+from hatbox.envelope.refinement import HAT, Budget, Cells, refine
 
 # The gap on each cell shrinks by this factor. That takes 10 times the cells, and leaves a hundredth of the whole gap.
 _LOG_FACTOR = np.log(1000.0)
@@ -28,7 +28,7 @@ def tightened(envelope: Envelope) -> Envelope:
     edges, log_mass = np.array([bands.left, bands.right]), envelope.log_normalizer[1]
     cells = Cells.join([assess(chart, edges[:, bands.chart == chart], log_mass) for chart in np.unique(bands.chart)])
     cells = refine(cells, assess, _BUDGET, bands.discrete, lambda _: None)
-    if not cells.log_total(2) < log_mass:
+    if not cells.log_total(HAT) < log_mass:
         return envelope
     charts = list(zip(bands.origin, bands.direction, strict=True))
     return dataclasses.replace(envelope, bands=finish(cells, charts, [], atlas, "proven", bands.discrete).bands)

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hatbox.arrays import Bools
-from hatbox.intervals.rounding import EPSILON, Interval, add, divide, multiply
+from hatbox.intervals.rounding import EPSILON, Interval, add, divide, multiply, total
 
-__all__ = ["Interval", "add", "divide", "multiply"]
+__all__ = ["Interval", "add", "divide", "multiply", "total"]
 
 
 def span(low: ArrayLike, high: ArrayLike) -> Interval:
@@ -98,10 +98,6 @@ def fold(combine: Callable[[Interval, Interval], Interval], x: Interval) -> Inte
         paired = combine(x[:, :half], x[:, half : 2 * half])
         x = np.concatenate([paired, x[:, -1:]], axis=1) if rows % 2 else paired
     return x
-
-
-def total(x: Interval) -> Interval:
-    return fold(add, x)
 
 
 def greatest(x: Interval) -> Interval:

@@ -216,7 +216,9 @@ def _total_down(terms: Floats, sign: float) -> float:
 def _total(x: Interval) -> Interval:
     out = np.empty((2, 1, x.shape[2]))
     for cell in range(x.shape[2]):
-        out[0, 0, cell], out[1, 0, cell] = _known_ends(_total_down(x[0, :, cell], 1.0), -_total_down(x[1, :, cell], -1.0))
+        out[0, 0, cell], out[1, 0, cell] = _known_ends(
+            _total_down(x[0, :, cell], 1.0), -_total_down(x[1, :, cell], -1.0)
+        )
     return out
 
 
