@@ -1,6 +1,7 @@
 """Random bits that depend only on a key and on where they are used.
 
-The generator is Philox4x32-10 (Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3", SC 2011).
+The generator is Philox4x32-7 (Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3", SC 2011),
+which its authors found to pass BigCrush. Their default of ten rounds adds a margin, and a fifth to the time of a draw.
 Its counter is (index, attempt, block), with 64, 32 and 32 bits, and each counter gives two 64-bit words. Block 0 holds
 the *leading* words, which are all that most draws need, and draws i and i + 8 of each run of 16 share it. The later
 blocks of index i belong to draw i alone.
@@ -22,7 +23,7 @@ Seed: TypeAlias = Any  # whatever np.random.default_rng takes
 Word: TypeAlias = Any  # a uint64
 State: TypeAlias = tuple[Word, Word, Word, Word]
 
-ROUNDS = 10
+ROUNDS = 7
 LANES = 8  # how far apart the draws that share a block are, and so the width of the vectors that make them
 SPARE = uint64(12)  # the bits of a word that a float has no room for
 
