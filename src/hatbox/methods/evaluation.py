@@ -28,9 +28,10 @@ class LogTarget:
         self._program: Program | None = None
         with suppress(UnprovableError), np.errstate(all="ignore"):
             density.verify(root := density.trace(), trial[within(self.domain, trial)][:_TEST_POINTS])
+            root = simplify(root)
             ranges = Ranges({x: iv.span(*side) for x, side in zip(density.variables, self.domain.sides, strict=True)})
             # The log form does not underflow, but it hides a wrong sign.
-            slacks = [each.slack for each in open_conditions(root := simplify(root), ranges, is_log=density.log)]
+            slacks = [each.slack for each in open_conditions(root, ranges, is_log=density.log)]
             self._program = Program([log_form(root, ranges, is_log=density.log), *slacks], density.variables)
 
     def __call__(self, x: Floats) -> Floats:
