@@ -64,8 +64,8 @@ class _Collector:
             )
         if node.op is op.log_size and (total := node.args[0]).op is op.add:
             for lead, rest in total.args, total.args[::-1]:
-                if lead.op is op.exp and self._exceeds(lead.args[0], 0.0):
-                    return Fraction(1), lead.args[0] + op.log_size(1 + rest / lead)
+                if (size := abs(lead)).op is op.exp and self._exceeds(size.args[0], 0.0):
+                    return Fraction(1), size.args[0] + op.log_size(1 + rest / lead)
         if node.op not in (op.multiply, op.divide, op.maximum, op.logaddexp):
             return None
         for a, b in node.args, node.args[::-1]:
