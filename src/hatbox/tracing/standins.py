@@ -34,6 +34,7 @@ _RULE_MODULES = {
     "scipy.stats": ("special", "distributions", "multivariate"),
     "scipy.interpolate": ("splines",),
     "array_api_extra": ("distributions_guards",),  # SciPy's own copy, for `apply_where`
+    "scipy.integrate": ("quadrature",),
     "scipy.linalg": ("scipy_linalg",),
 }
 _LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "numba", "pandas", "matplotlib", "mpmath", "sympy", "hatbox"}
