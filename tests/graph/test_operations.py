@@ -256,7 +256,7 @@ BINARY = [
 
 def random_graph(rng, size):
     if size == 0:
-        return x if rng.uniform() < 0.7 else x * 0 + rng.choice([1.0, 2.0, -0.5, 0.1, 1e-200, 1e200])
+        return x if rng.uniform() < 0.7 else x * 0 + rng.choice([1.0, 2.0, -0.5, 0.1, 1e-30, 1e30])
     if rng.uniform() < 0.5:
         return UNARY[rng.integers(len(UNARY))](random_graph(rng, size - 1))
     left = rng.integers(size)

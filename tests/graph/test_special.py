@@ -116,6 +116,8 @@ FAR_OUT = [
     ("i0e", (x,), 1e300, lambda t: t.bessel_i(0, scaled=True)),
     ("kv", (0.75, x), 1e300, lambda t: t.bessel_k(0.75)),
     ("kv", (30.5, x), 1e-200, lambda t: t.bessel_k(30.5)),
+    ("kv", (45.5, x), 4.2e-6, lambda t: t.bessel_k(45.5)),
+    ("kv", (49.5, x), 1e-4, lambda t: t.bessel_k(49.5)),
     ("gammainc", (50.0, x), 1e-100, lambda t: t.gamma_lower(50, regularized=1)),
     ("gammaincc", (2.5, x), 1e5, lambda t: t.gamma_upper(2.5, regularized=1)),
     ("betainc", (400.0, 3.5, x), 1e-3, lambda t: t.beta_lower(400, 3.5, regularized=1)),

@@ -98,6 +98,11 @@ def test_an_exact_zero_does_not_swallow_a_wide_sum():
     assert ends(wide_sum(Wide(iv.ZERO), Wide(iv.span(-1.0, 2.0))).value) == pytest.approx((-1, 2))
 
 
+def test_a_factor_that_may_be_zero_survives_an_infinite_one():
+    a, b = Wide(iv.span(0.0, 5.0)), Wide(iv.point(-inf))
+    assert ends(wide.multiply(iv.multiply(a.value, b.value), a, b).value) == (-inf, 0)
+
+
 def test_a_product_returns_from_beyond_the_floats():
     a, b = exponential(5000.0, 5000.0), exponential(-4999.0, -4999.0)
     assert ends(wide.multiply(iv.multiply(a.value, b.value), a, b).value) == pytest.approx((np.e, np.e))

@@ -60,7 +60,10 @@ def add(y: Interval, a: Wide, b: Wide) -> Wide:
 
 
 def multiply(y: Interval, a: Wide, b: Wide) -> Wide:
-    return Wide.of(y, iv.add(a.magnitude, b.magnitude))
+    magnitude = iv.add(a.magnitude, b.magnitude)
+    # A factor that may be zero prevails even over a true infinity, as in the exponent of 0**0.
+    magnitude[0] = np.where(np.minimum(a.magnitude[0], b.magnitude[0]) == -np.inf, -np.inf, magnitude[0])
+    return Wide.of(y, magnitude)
 
 
 def divide(y: Interval, a: Wide, b: Wide) -> Wide:

@@ -55,14 +55,14 @@ def _lower_fraction(a: Floats, x: Floats, mean: Floats, terms: int = _TERMS) -> 
         y = 1 - (a + k) / (a + 2 * k) * (((a + k) * x + mean) / (a + 2 * k + 1)) / y
         if k:
             y = 1 + k / (a + 2 * k - 1) * ((mean - k * x) / (a + 2 * k)) / y
-    return a * y
+    return np.where(y > 0, a * y, nan)
 
 
 def _pick_tail(upper: bool, logs: Floats, error: Floats) -> tuple[Floats, Floats]:
     """One tail's logarithm and its error, from the smaller of the two tails, which is the accurate one."""
     wanted, other = logs[::-1] if upper else logs
     complement_error = np.where(other == -inf, 0.0, 4 * np.exp(other + error) * np.minimum(error, 1.0))
-    small = wanted <= other
+    small = ~(wanted > other)  # an unknown tail must stay unknown
     return np.where(small, wanted, np.log1p(-np.exp(other))), np.where(small, error, complement_error)
 
 

@@ -74,10 +74,11 @@ def _log_k(v: Floats, x: Floats) -> tuple[Floats, Floats]:
     v, x = np.broadcast_arrays(np.abs(v), x)
     depth, order = op.LOG_2 - np.log(x), np.maximum(v, 1e-100)
     y = np.log(sc.kve(np.where(v < 1e-100, 0.0, v), np.minimum(x, _DEBYE_FROM)))
-    if np.any(near := (depth > 600) | (v * depth > 600)):
+    if np.any(near := (depth > 600) | (v * depth > 480)):
         # The leading terms of the series in x**-v and in x**v.
         balance = -np.expm1(-2 * order * (depth - euler_gamma - 0.4006856343865314 * np.minimum(v, 0.1) ** 2))
-        y = np.where(near, sc.gammaln(1 + v) + order * depth + np.log(balance / (2 * order)) + x, y)
+        series = np.log(balance / (2 * order)) - x * x / (4 * np.maximum(v - 1, 1.0))
+        y = np.where(near, sc.gammaln(1 + v) + order * depth + series + x, y)
     if np.any(far := np.hypot(v, x) >= _DEBYE_FROM):
         log_mean, rest = _debye(-1, v[far], x[far])
         y[far] = v[far] * (log_mean + depth[far]) + rest
