@@ -107,8 +107,8 @@ def goodness_of_fit(
     # Seeded by the draws, so that the result repeats, and shares no stream with whatever made them.
     rng = np.random.default_rng([zlib.crc32(x.tobytes()), len(x)])
     with np.errstate(all="ignore"):
-        if (stray := ~np.isfinite(x).reshape(len(x), -1).all(axis=1)).any():
-            return Fit(len(x), {"support": _support(x, stray)})
+        if not np.isfinite(x).all():
+            return Fit(len(x), {"support": _support(x, ~np.isfinite(np.abs(x).reshape(len(x), -1).max(axis=1)))})
         return _audit_vectors(x, target, rng) if event else _audit_numbers(x, target, resolution, rng)
 
 

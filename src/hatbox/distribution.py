@@ -164,7 +164,7 @@ class Distribution(Drawing):
 
     def _log_weights(self, domain: Domain) -> Floats:
         low, high = domain.sides[0]
-        return self._plan.log_density(np.arange(int(high - low) + 1) + low)
+        return self._plan.log_density(np.arange(int(high - low) + 1, dtype=np.float64) + low)
 
     @cached_property
     def _normalizer(self) -> tuple[float, float]:

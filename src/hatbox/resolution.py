@@ -23,7 +23,7 @@ def find_resolution(x: Floats, step: float | None = None) -> Resolution:
     """Recognise float32, fixed decimals and significant digits, unless the `step` between values is given."""
     plain = Resolution(*_float_gaps(x), "")
     if step is not None:
-        return _coarser(plain, Resolution(*np.full((2, len(x)), step), f"multiples of {step:g}"))
+        return _coarser(plain, _even(x, step, f"multiples of {step:g}"))
     if len(np.unique(x)) < _FEWEST_VALUES:
         return plain
     if (x.astype(np.float32) == x).all():
@@ -35,7 +35,7 @@ def find_resolution(x: Floats, step: float | None = None) -> Resolution:
         gaps = np.where(x > 0, back, away), np.where(x > 0, away, back)
         found = _coarser(found, Resolution(*gaps, f"{digits + 1} significant digits"))
     if (places := _decimals(x, plain.up)) is not None:
-        found = _coarser(found, Resolution(*np.full((2, len(x)), 10.0**-places), f"{places} decimals"))
+        found = _coarser(found, _even(x, 10.0**-places, f"{places} decimals"))
     return found
 
 
@@ -57,6 +57,11 @@ def _decimals(x: Floats, spacing: Floats) -> int | None:
 def _float_gaps(x: np.ndarray) -> tuple[Floats, Floats]:
     limit = np.finfo(x.dtype).max
     return (x - np.nextafter(x, -limit)).astype(float), (np.nextafter(x, limit) - x).astype(float)
+
+
+def _even(x: Floats, step: float, description: str) -> Resolution:
+    gaps = np.full(len(x), float(step))
+    return Resolution(gaps, gaps, description)
 
 
 def _coarser(a: Resolution, b: Resolution) -> Resolution:

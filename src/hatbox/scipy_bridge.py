@@ -45,10 +45,10 @@ class _Shared:
 
 
 class _Continuous(_Shared, stats.rv_continuous):  # type: ignore[misc]
-    def _pdf(self, x: Any) -> Any:
+    def _pdf(self, x: Any, *_: Any) -> Any:
         return self.sampler.pdf(x)
 
-    def _logpdf(self, x: Any) -> Any:
+    def _logpdf(self, x: Any, *_: Any) -> Any:
         return self.sampler.logpdf(x)
 
 

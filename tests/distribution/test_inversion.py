@@ -36,6 +36,7 @@ def test_random_draws_fit_and_repeat(normal):
     draws = normal.sample(300_000, rng=1, workers=2)
     assert_fits(draws, special.ndtr)
     assert_array_equal(pickle.loads(pickle.dumps(normal)).sample(9000, rng=1), draws[:9000])
+    assert_array_equal(np.concatenate(list(normal.batches(30_000, rng=1, size=4999))), draws[:30_000])
     assert normal.sample(rng=1) == draws[0]
     assert normal.measure(1000).acceptance == 1
 

@@ -12,18 +12,18 @@ from numpy.typing import DTypeLike, NDArray
 from hatbox.arrays import Floats
 from hatbox.distribution import Distribution
 from hatbox.engine import request
-from hatbox.engine.bits import SPARE, Seed, philox, unit
+from hatbox.engine.bits import Seed
 from hatbox.engine.drawing import Drawing
 from hatbox.engine.request import Shape
 from hatbox.engine.source import Counts, Source
 from hatbox.errors import HatboxError
-from hatbox.jit import lean_kernel
+from hatbox.methods.streams import fill_uniform, subkey
 from hatbox.plans import Plan, find_envelope, plan_envelope
 from hatbox.quadrature.laws import Integrated
 from hatbox.quadrature.quantiles import U_ERROR, fill_quantiles
 from hatbox.tracing.density import Density
 
-_BATCH = 8192  # draws whose uniform numbers are still in the cache when they are inverted
+_BLOCK = 8192  # draws that share a stream; their uniform numbers are still in the cache when they are inverted
 _LEAST_U = 2.0**-53
 _LARGEST_INTEGER = np.nextafter(2.0**63, 0)
 
@@ -97,9 +97,8 @@ class Inversion(Distribution):
         lengths, columns = request.axes(shape), (rng.d,) if rng.d != 1 else ()
         if out is not None and not lengths:
             lengths = np.shape(out)[: np.ndim(out) - len(columns)]
-        points = request.allocate((math.prod(lengths), rng.d), np.dtype(float))
-        # Some engines begin at 0, whose quantile may be infinite.
-        np.clip(rng.random(len(points)), _LEAST_U, 1 - _LEAST_U, out=points)
+        request.allocate(lengths + columns, np.dtype(float))  # refuses what the engine would run out of memory on
+        points = rng.random(math.prod(lengths))
         given = Drawing(_Quantiles(self._integrated, self._source.support, points.ravel()))
         return given.sample(lengths + columns, rng=0, out=out, dtype=dtype, workers=workers, device=device)
 
@@ -125,20 +124,15 @@ class _Quantiles(Source):
         self.dtype = np.dtype(np.int64 if law.table.discrete else np.float64)
 
     def fill(self, key: int, start: int, out: NDArray[Any]) -> Counts:
-        for done in range(0, len(out), _BATCH):
-            part = out[done : done + _BATCH]
-            x = np.empty(len(part)) if self.table.discrete else part
+        stop, scratch = start + len(out), np.empty(min(start % _BLOCK + len(out), _BLOCK))
+        for first in range(start - start % _BLOCK, stop, _BLOCK):
+            begin, end = max(first, start), min(first + _BLOCK, stop)
+            u, part = scratch[begin - first : end - first], out[begin - start : end - start]
             if self.points is None:
-                _fill_uniform(key, start + done, x)
-            else:
-                x[:] = self.points[start + done : start + done + len(x)]
-            fill_quantiles(self.table, self.slots, x, False, x)
+                fill_uniform(subkey(key, first, 0), scratch[: end - first])
+            else:  # some engines begin at 0, whose quantile may be infinite
+                self.points[begin:end].clip(_LEAST_U, 1 - _LEAST_U, out=u)
+            fill_quantiles(self.table, self.slots, u, False, u if self.table.discrete else part)
             if self.table.discrete:
-                part[:] = np.minimum(x, _LARGEST_INTEGER)
+                part[:] = np.minimum(u, _LARGEST_INTEGER)
         return Counts(len(out), 0)
-
-
-@lean_kernel
-def _fill_uniform(key: int, start: int, out: Floats) -> None:
-    for i in range(len(out)):
-        out[i] = unit(philox(key, start + i, 0, 1)[0], SPARE)

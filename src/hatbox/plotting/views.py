@@ -67,7 +67,7 @@ class View:
     def grid(self, parts: int) -> Floats:
         """The edges of about so many parts, which look equal and do not straddle a knot."""
         counts = np.maximum(np.round(np.diff(self.places) * parts), 1).astype(int)
-        pieces = [np.linspace(*self.places[i : i + 2], count, endpoint=False)[1:] for i, count in enumerate(counts)]
+        pieces = [np.linspace(self.places[i], self.places[i + 1], count + 1)[1:-1] for i, count in enumerate(counts)]
         return np.unique(np.append(self.value(np.concatenate(pieces)), self.knots))
 
     def bins(self, parts: int, discrete: bool) -> Floats:
@@ -138,9 +138,7 @@ class View:
             digits = 2 + max(int(np.ceil(np.log10(max(abs(low), abs(high)) / (high - low)))), 0)
             fitting = int(room * 80 / (digits + 5))
             inset = (high - low) * min(0.007 * (digits + 2) / room, 0.45)
-            values = MaxNLocator(max(fitting, 1), steps=[1, 2, 5, 10], min_n_ticks=1).tick_values(
-                low + inset, high - inset
-            )
+            values = MaxNLocator(fitting + 1, steps=[1, 2, 5, 10], min_n_ticks=1).tick_values(low + inset, high - inset)
             for value in [each for each in values if low + inset <= each <= high - inset][: fitting + (room > 0.15)]:
                 ticks.append(value)
                 labels.append(f"{value:.{max(digits, 6)}g}")

@@ -71,7 +71,8 @@ def _judge_tails(panels: Panels) -> tuple[Floats, Floats]:
 def _doubt(panels: Panels) -> Floats:
     """The error, or the rounding of the mass, or the gap if the hat is far above what the nodes have seen."""
     error = np.maximum(np.where(panels.noisy, -np.inf, panels.log_error), panels.log_mass + np.log(_ERROR / 2))
-    return np.where(panels.log_gap > panels.log_mass + 1, np.maximum(panels.log_gap, error), error)
+    doubt: Floats = np.maximum(np.where(panels.log_gap > panels.log_mass + 1, panels.log_gap, -np.inf), error)
+    return doubt
 
 
 def _refine(integrand: Integrand, panels: Panels, judge: Judge, order: int, share: float) -> Panels:

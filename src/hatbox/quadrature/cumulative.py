@@ -25,6 +25,7 @@ _NUDGE = 1e-14
 class Cumulative(NamedTuple):
     rows: Floats
     starts: Floats  # (panels, 3): each begins at x = origin + offset + half of a last, tiny term
+    rounded_starts: Floats
     below: Floats  # the probability before each panel
     minus_above: Floats  # and after it, negated so that it increases
     low: float
@@ -51,7 +52,7 @@ def tabulate(
     above = np.cumsum(np.append(outside[1], masses[:0:-1]), dtype=np.longdouble).astype(float)[::-1]
     # An offset that underflows must still lie after the origin.
     starts = np.column_stack([origin, offset, (direction > 0) * np.nextafter(0, 1)])
-    return Cumulative(rows, starts, below, -above, float(ends[0]), float(ends[1]), integrand.discrete)
+    return Cumulative(rows, starts, origin + offset, below, -above, float(ends[0]), float(ends[1]), integrand.discrete)
 
 
 @step
@@ -66,13 +67,20 @@ def _last_below(values: Floats, limit: float) -> int:
 
 
 @step
-def _panel_at(starts: Floats, x: float, gap: float) -> int:
-    base, size = 0, len(starts)
-    while size > 1:
-        half = size >> 1
-        middle = base + half
-        base += half * (2 * (x - starts[middle, 0] - starts[middle, 1]) + gap >= starts[middle, 2])
-        size -= half
+def _begun(starts: Floats, i: int, x: float, gap: float) -> bool:
+    return 2 * (x - starts[i, 0] - starts[i, 1]) + gap >= starts[i, 2]  # type: ignore[no-any-return]
+
+
+@step
+def _panel_at(table: Cumulative, x: float, gap: float) -> int:
+    """The rounded starts settle it, unless another panel begins within a float or a gap of x."""
+    base = _last_below(table.rounded_starts, x - abs(gap))
+    size = len(table.starts) - base
+    if size > 1 and _begun(table.starts, base + 1, x, gap):
+        while size > 1:
+            half = size >> 1
+            base += half * _begun(table.starts, base + half, x, gap)
+            size -= half
     return base
 
 
@@ -96,7 +104,7 @@ def _probability(table: Cumulative, x: float, gap: float, upper: bool) -> float:
     past = x == math.inf or 2 * (x - table.high) + gap >= 2 * table.discrete
     if past or not 2 * (x - table.low) + gap > 0:
         return 1.0 if past != upper else 0.0
-    rows, i = table.rows, _panel_at(table.starts, x, gap - table.discrete)
+    rows, i = table.rows, _panel_at(table, x, gap - table.discrete)
     t = x - rows[i, _ORIGIN]
     if rows[i, _DIRECTION]:
         t, gap = np.log(max(rows[i, _DIRECTION] * (2 * t + gap), 0.0)) - math.log(2), 0.0

@@ -45,11 +45,11 @@ class Integrated:
         self._panels = adaptive.resolve(self._integrand)
         inside = log_sum(self._panels.log_mass)
         # An extrapolation that fails, or exceeds what the envelope leaves room for, gives way to the envelope's figure.
-        outside = np.array([beyond(self._integrand, end).log_integral for end in ends])
+        outside, doubts = np.array([beyond(self._integrand, end) for end in ends]).T
         outside = np.fmin(outside, inside + np.log(2 * envelope.omitted.fraction))
         self._log_total = log_sum(np.append(outside, inside))
         self.log_normalizer = self._log_total + envelope.bands.log_scale
-        walk = np.exp(log_sum(2 * self._panels.log_error) / 2 - self._log_total)
+        walk = np.exp(log_sum(2 * np.append(self._panels.log_error, np.fmin(doubts, outside))) / 2 - self._log_total)
         self.error = float(_DEVIATIONS * walk + np.finfo(float).eps * (1000 + abs(self.log_normalizer) / 8))
         self.table = cumulative.tabulate(
             self._integrand, self._panels, self._log_total, np.exp(outside - self._log_total), ends

@@ -34,7 +34,7 @@ class Panels(NamedTuple):
 
     @classmethod
     def join(cls, parts: Sequence["Panels"]) -> "Panels":
-        return cls(*[np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)])  # type: ignore[arg-type]
+        return cls(*[np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)])
 
     def take(self, index: Ints) -> "Panels":
         return Panels(*[field.take(index, axis=-1) for field in self])  # type: ignore[arg-type]
@@ -116,11 +116,11 @@ class Integrand:
     def _nodes(self, edges: Floats) -> Floats:
         """A row for each panel. They stay one float inside it, since steps and singular points lie on edges."""
         left, right = edges[..., None]
-        t = left + (right - left) * chebyshev.lobatto(chebyshev.TERMS)
+        t: Floats = left + (right - left - self.discrete) * chebyshev.lobatto(chebyshev.TERMS)
         if self.discrete:
-            return np.minimum(np.round(t - chebyshev.lobatto(chebyshev.TERMS)), right - 1)
+            return np.round(t)
         inner = np.nextafter(left, right), np.nextafter(right, left)
-        return np.clip(t, np.minimum(*inner), np.maximum(*inner))
+        return np.clip(t, np.minimum(*inner), np.maximum(*inner), out=t)
 
     def _interpolate(self, edges: Floats, t: Floats, values: Floats) -> tuple[Floats, Floats, Floats]:
         """The shape and the mean of the density on each panel, and the error of that mean."""

@@ -21,7 +21,7 @@ class Tail(NamedTuple):
     """An integral, in the units of the Bands. It is inf if it diverges, and NaN if that cannot be told."""
 
     log_integral: float
-    log_error: float = -np.inf
+    log_error: float = np.inf
 
 
 def beyond(integrand: Integrand, end: float, centre: float = 0.0, power: int = 0) -> Tail:
@@ -31,7 +31,7 @@ def beyond(integrand: Integrand, end: float, centre: float = 0.0, power: int = 0
     edge = covered.max() if estimated else cutting.reach(0.0, np.inf, bands.discrete)[1]
     start = max(covered.min(), 1.0)
     if np.isfinite(end) or edge <= start or integrand.log_density(0, np.array([direction * edge]))[0] == -np.inf:
-        return Tail(-np.inf)
+        return Tail(-np.inf, -np.inf)
 
     # The last three stretches of equal width in log|x|.
     width = min(np.log(edge / start) / 16, 1.0)
@@ -43,7 +43,7 @@ def beyond(integrand: Integrand, end: float, centre: float = 0.0, power: int = 0
         [log_sum(row) for row in terms + power * np.log(np.abs(x / 2 - centre / 2)) + power * np.log(2)]
     )
     if stretches[-1] == -np.inf:
-        return Tail(-np.inf)
+        return Tail(-np.inf, -np.inf)
     earlier, rate = -np.diff(stretches) / width
     if rate < _LEVEL:
         return Tail(np.inf if rate < earlier + _SLOW else np.nan)
