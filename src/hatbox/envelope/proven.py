@@ -25,9 +25,9 @@ from hatbox.intervals import arithmetic as iv
 from hatbox.progress import Progress
 
 MOST_CELLS = 500_000  # plus four for each row of a table in the formula
-MOST_WORK = 2 * 10**9  # cells times the operations for one, unless that leaves fewer than _FEWEST_CELLS
+MOST_WORK = 3 * 10**8  # cells times the operations for one, unless that leaves fewer than _FEWEST_CELLS
 MOST_SINGULAR_POINTS = 256
-_FEWEST_CELLS = 4000
+_FEWEST_CELLS = 1500
 _MOST_RESTARTS = 8
 # A sliver with less than this share of the mass, 2**-65, is left out. A heavier one gets a logarithmic chart.
 _LOG_NEGLIGIBLE = -45.0

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from hatbox.graph import operations as op
-from hatbox.graph.nodes import CONSTANT, Node, constant
+from hatbox.graph.nodes import CONSTANT, Node, constant, transform
 from hatbox.graph.program import Ranges
 from hatbox.intervals import arithmetic as iv
 
@@ -25,15 +25,20 @@ _THRESHOLDS = (0.0, 1e12)
 def collect_far_terms(root: Node, x: Node) -> Node:
     """Give `root` a second formula, with like terms collected, on each side where it has any."""
     result = root
+    plain = transform(root, _without_anchor)
     for side in 1.0, -1.0:
         found = 0
         for threshold in _THRESHOLDS:
             collector = _Collector(Ranges({x: iv.multiply(iv.point(side), iv.span(threshold, np.inf))}))
-            terms = collector.expand(root)
+            terms = collector.expand(plain)
             if collector.merged > found and all(1e-300 < abs(each) < 1e300 for each in terms.values() if each):
                 found = collector.merged
                 result = op.either(result, op.where(op.greater(side * x, threshold), _joined(terms), root))
     return result
+
+
+def _without_anchor(node: Node) -> Node:
+    return node.args[0] if node.op is op.anchored and node.payload[1] == 0 else node
 
 
 class _Collector:

@@ -173,9 +173,14 @@ log1p: Operation = _monotone(
     np.log1p, {-1: -inf, 0: 0, inf: inf}, lambda y, x: 1 / (1 + x), wide=wide.log1p, margin=lambda y, x: 1 + x
 )
 # Exact at powers of the base, where log(x) / log(base) is not: a floor of that would be wrong on whole numbers.
-log2: Operation = _monotone(np.log2, {0: -inf, 1: 0, inf: inf}, lambda y, x: 1 / (LOG_2 * x), margin=lambda y, x: x)
+log2: Operation = _monotone(
+    np.log2, {0: -inf, inf: inf} | {2.0**n: n for n in range(64)}, lambda y, x: 1 / (LOG_2 * x), margin=lambda y, x: x
+)
 log10: Operation = _monotone(
-    np.log10, {0: -inf, 1: 0, inf: inf}, lambda y, x: 1 / (math.log(10) * x), margin=lambda y, x: x
+    np.log10,
+    {0: -inf, inf: inf} | {float(10**n): n for n in range(23)},
+    lambda y, x: 1 / (math.log(10) * x),
+    margin=lambda y, x: x,
 )
 cbrt: Operation = _monotone(np.cbrt, {-inf: -inf, 0: 0, inf: inf}, lambda y, x: y**-2 / 3)
 logaddexp: Operation = Operation(
