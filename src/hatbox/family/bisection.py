@@ -5,7 +5,6 @@ may be one row, or a whole box of parameters.
 """
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,14 +14,30 @@ from hatbox.bounds.slopes import log_slope
 from hatbox.envelope.outline import record
 from hatbox.family import hats
 from hatbox.family import terms as sums
+from hatbox.family.balls import BallWriter
+from hatbox.family.enclosing import SpanWriter
 from hatbox.family.forms import Form, least
 from hatbox.family.hats import DONE, LOG_NEGLIGIBLE, NOISE, PENDING, PIECE, POWER, STATE
-from hatbox.family.routines import DISCRETE, FIRST, LAST, POINT, WORK_SIZE, Routine, load, prepare, reach, run, stack
+from hatbox.family.routines import (
+    DISCRETE,
+    FIRST,
+    LAST,
+    POINT,
+    WHOLE,
+    WORK_SIZE,
+    Recipe,
+    Routine,
+    load,
+    prepare,
+    reach,
+    run,
+    stack,
+)
 from hatbox.graph import operations as op
-from hatbox.graph.nodes import Node
+from hatbox.graph.nodes import variable
 from hatbox.jit import lean_kernel, step
 
-CELL, TAIL = range(POINT + 1, POINT + 3)
+CELL, TAIL, VALIDITY = range(POINT + 1, POINT + 4)
 
 # A cell from `left` to `right`, with enclosures of the log-density at both, and the logs of the masses over and under it.
 # The cell with the greatest `urgency` is cut next.
@@ -37,14 +52,19 @@ _LOG_EXCESS = math.log(2.0)
 _LEAST_SQUEEZED = 2e-3
 
 
-def routines(form: Form, offsets: Sequence[Node], power_tails: bool) -> list[Routine]:
-    """With `offsets`, one is subtracted from each basis. That changes the constant, and tightens a box's enclosure."""
-    t, edge = form.t, op.jump(form.support)
-    shifted = {basis - offset: weight for (basis, weight), offset in zip(form.terms.items(), offsets, strict=False)}
+def recipe(form: Form, with_offsets: bool, power_tails: bool) -> Recipe:
+    """An offset subtracted from each basis changes only the constant, and can tighten the enclosure over a box."""
+    t, edge, weights = form.t, op.jump(form.support), form.terms.values()
+    offsets = [variable(f"the offset {i}") for i in range(len(weights) if with_offsets else 0)]
+    shifted = {basis - offset: weight for basis, offset, weight in zip(form.terms, offsets, weights, strict=False)}
     value = op.where(form.support, sums.join(shifted or form.terms), -np.inf)
-    slope = sums.nested(sums.collect(form.slope, t), t) + edge
+    slope, slack = sums.nested(sums.collect(form.slope, t), t) + edge, least(form.varying_slacks)
     tail = log_slope(form.smooth, t) + edge if power_tails else sums.ZERO
-    return [Routine([value]), Routine([value, slope, least(form.varying_slacks)]), Routine([tail])]
+    routines = [
+        Routine([value], BallWriter),
+        *[Routine(each, SpanWriter) for each in ([value, slope], [tail], [slack])],
+    ]
+    return Recipe(routines, slack, offsets, sums.join(dict(zip(offsets, weights, strict=False))))
 
 
 @lean_kernel
@@ -60,7 +80,8 @@ def draw(code: Ints, key: int, start: int, rows: Floats, report: Floats) -> int:
             if not load(rows, i, work) or count < 0:
                 count = refine(code, work, cells, pieces, False)
             for attempt in range(_MOST_ATTEMPTS if count else 0):
-                if hats.attempt_draw(code, work, pieces, count, key, start + i, attempt, report, i)[0] != PENDING:
+                t, level = hats.point_under(code, pieces, count, key, start + i, attempt)
+                if hats.decide(code, work, t, level, report, i):
                     break
         left += report[STATE, i] != DONE
     return left
@@ -95,10 +116,7 @@ def refine(code: Ints, work: Floats, cells: Any, pieces: Any, is_box: bool) -> i
 
 @step
 def _value(code: Ints, work: Floats, t: float) -> tuple[float, float]:
-    if abs(t) == np.inf:
-        return -np.inf, np.inf
-    run(code[POINT], work, t, t)
-    return work[0], work[1]
+    return hats.enclose(code, work, t) if abs(t) < np.inf else (-np.inf, np.inf)
 
 
 @step
@@ -123,7 +141,7 @@ def _split(code: Ints, work: Floats, cell: Any, new: Any, piece: Any, new_piece:
 def _assess(code: Ints, work: Floats, cell: Any, piece: Any) -> None:
     """Bound a cell by its plain enclosure and by the mean value theorem, and give it the piece with least mass."""
     run(code[CELL], work, cell.left, cell.right)
-    low, high, least, most, valid = work[0], work[1], work[2], work[3], work[4] >= 0
+    low, high, least, most = work[0], work[1], work[2], work[3]
     discrete, length = code[DISCRETE], cell.right - cell.left
     rise, fall = most * length if most > 0 else 0.0, -least * length if least < 0 else 0.0
     high = _lesser(high, _climbed(cell.left_high, rise), _climbed(cell.right_high, fall))
@@ -144,7 +162,10 @@ def _assess(code: Ints, work: Floats, cell: Any, piece: Any) -> None:
     elif length == np.inf and high > -np.inf:
         beyond = _power_tail(code, work, cell, piece)
     settled = length == 0 and high < np.inf
-    cell.urgency = np.inf if not valid else -np.inf if settled else max(cell.over, beyond - LOG_NEGLIGIBLE)
+    cell.urgency = -np.inf if settled else max(cell.over, beyond - LOG_NEGLIGIBLE)
+    if not work[WHOLE] >= 0:
+        run(code[VALIDITY], work, cell.left, cell.right)
+        cell.urgency = cell.urgency if work[0] >= 0 else np.inf
 
 
 @step

@@ -4,7 +4,6 @@ The boxes are fixed in advance by the leading bits of the parameters, and each t
 So a row meets the same table whichever rows come with it or before it.
 """
 
-import math
 import threading
 from typing import Any
 
@@ -15,7 +14,7 @@ from hatbox.family import bisection, hats
 from hatbox.family.forms import Form
 from hatbox.family.hats import DONE, MISSING, PENDING, PIECE, PLACE, STATE
 from hatbox.family.model import Model
-from hatbox.family.routines import DISCRETE, INPUTS, STREAM, WORK_SIZE, load, prepare, stack
+from hatbox.family.routines import INPUTS, STREAM, WORK_SIZE, load, prepare, stack
 from hatbox.graph.program import Program
 from hatbox.jit import lean_kernel, step
 
@@ -136,20 +135,13 @@ def _draw(
         if slot == _UNKNOWN:
             report[STATE, i], report[PLACE, i], missing = MISSING, box, True
         for attempt in range(_MOST_ATTEMPTS if slot > 0 else 0):
-            pieces = tables[slot]
-            u, v = hats.uniforms(code, key, start + i, attempt)
-            chosen, w = hats.choose(pieces, pieces[int(u * count)].guide, count, u)
-            t, level = hats.propose(pieces[chosen], v, code[DISCRETE])
-            state = DONE
-            if not w < pieces[chosen].squeezed:
+            t, level = hats.point_under(code, tables[slot], count, key, start + i, attempt)
+            if level != -np.inf:
                 load(rows, i, work)
                 for j in range(2 * offsets.shape[1]):
                     work[INPUTS + 2 * len(rows) + j] = offsets[slot, j // 2]
                 prepare(code, work)
-                level += math.log(w)
-                state = hats.judge(code, work, t, level)
-            if state != PENDING:
-                hats.settle(code, work, state, t, level, report, i)
+            if hats.decide(code, work, t, level, report, i):
                 break
         left += report[STATE, i] != DONE
     return -1 if missing else left

@@ -29,6 +29,13 @@ class SpanWriter(Writer):
     def constant(self, value: str) -> str:
         return f"({value}, {value})"
 
+    def load(self, span: str) -> str:
+        """This writer's kind of number, from a span."""
+        return span
+
+    def store(self, number: str) -> str:
+        return number
+
     def apply(self, node: Node, args: Sequence[str]) -> str:
         return self.call(_table(node.payload) if node.op is op.piecewise else _rule(node.op, node.payload), *args)
 

@@ -47,8 +47,10 @@ class Form:
         bounded = model.ranges(_LARGE)
         finite = [each for each in sums.summands(terms.pop(ONE, ZERO)).items() if not _is_finite(each, bounded)]
         used = set(walk([*terms, *terms.values()])).intersection(model.parameters)
-        slacks += [LARGEST - abs(weight * part) for part, weight in finite]
-        slacks += [LARGEST - abs(each) for each in model.parameters if each in used]
+        sizes = [abs(weight * part) for part, weight in finite] + [
+            abs(each) for each in model.parameters if each in used
+        ]
+        slacks.append(LARGEST - reduce(op.maximum, sizes, ZERO))
         slacks = [transform(each, lambda node: _settle_step(node, model)) for each in slacks + ranges.slacks]
         return cls(x, model.ends, terms, support, tuple(dict.fromkeys(slacks)))
 

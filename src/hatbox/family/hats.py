@@ -16,6 +16,7 @@ from hatbox.jit import step
 # From `top` towards `far`, the log of the hat falls from `height` at `rate`: per unit of t or, if `fall` is POWER, per
 # unit of log|t|. Otherwise `fall` is the share of a whole exponential that the piece holds. The piece owns the stretch
 # from `start` to `end` of the hat's mass, and the share `squeezed` of that is proven to lie under the density.
+# With k pieces, the search for a share between i / k and (i + 1) / k of the mass starts at the `guide` of piece i.
 PIECE = record(top="f8", far="f8", height="f8", rate="f8", fall="f8", start="f8", end="f8", squeezed="f8", guide="i8")
 POWER = -1.0
 
@@ -60,7 +61,7 @@ def resolves(code: Ints, place: float, scale: float) -> bool:
 def shape(piece: Any, top: float, far: float, height: float, rate: float, discrete: int) -> float:
     """Make an exponential piece, or a flat one if that is nearly as good. Return its mass over its height."""
     width = abs(far - top) + discrete
-    piece.top, piece.far, piece.height, piece.squeezed = top, far, height, 0.0
+    piece.top, piece.far, piece.height, piece.squeezed, piece.guide = top, far, height, 0.0, 0
     if not rate * width > _GENTLE:
         piece.rate, piece.fall = 0.0, 0.0
         return width
@@ -70,23 +71,7 @@ def shape(piece: Any, top: float, far: float, height: float, rate: float, discre
 
 
 @step
-def uniforms(code: Ints, key: int, index: int, attempt: int) -> tuple[float, float]:
-    first, second = philox(key, index, attempt, code[STREAM])
-    return unit(first, SPARE), unit(second, SPARE)
-
-
-@step
-def choose(pieces: Any, first: int, count: int, u: float) -> tuple[int, float]:
-    """The piece that u picks, looking from `first` on, and what is left of u: a uniform number for the height."""
-    target = u * pieces[count - 1].end
-    while first < count - 1 and target >= pieces[first].end:
-        first += 1
-    piece = pieces[first]
-    return first, (target - piece.start) / (piece.end - piece.start)
-
-
-@step
-def propose(piece: Any, v: float, discrete: int) -> tuple[float, float]:
+def _propose(piece: Any, v: float, discrete: int) -> tuple[float, float]:
     """A point of the piece, and the log of the hat there."""
     top, far = piece.top, piece.far
     if piece.fall == POWER:
@@ -102,39 +87,40 @@ def propose(piece: Any, v: float, discrete: int) -> tuple[float, float]:
 
 
 @step
-def judge(code: Ints, work: Floats, t: float, level: float) -> int:
-    """DONE if the log-density at t is above `level`, and PENDING if it is not."""
-    lowest, highest = reach(code)
-    if not lowest <= t <= highest:
-        return PENDING
+def enclose(code: Ints, work: Floats, t: float) -> tuple[float, float]:
+    """The log-density at a point. The routine after POINT gives it too, and may cope where POINT does not."""
     run(code[POINT], work, t, t)
-    low, high = work[0], work[1]
-    if low <= level < high and not high - low < NOISE:
-        return UNSURE
-    return DONE if level < low or level < low / 2 + high / 2 < np.inf else PENDING
+    if not work[1] - work[0] < NOISE:
+        run(code[POINT + 1], work, t, t)
+    return work[0], work[1]
 
 
 @step
-def attempt_draw(
-    code: Ints, work: Floats, pieces: Any, count: int, key: int, index: int, attempt: int, report: Floats, i: int
-) -> tuple[int, float]:
-    """Make one proposal, and report it unless it is rejected. Return the state and the coordinate."""
-    u, v = uniforms(code, key, index, attempt)
-    chosen, w = choose(pieces, 0, count, u)
-    t, log_hat = propose(pieces[chosen], v, code[DISCRETE])
-    level = 0.0
-    if w < pieces[chosen].squeezed:
-        state = DONE
-    else:
-        level = log_hat + math.log(w)
-        state = judge(code, work, t, level)
-    if state != PENDING:
-        settle(code, work, state, t, level, report, i)
-    return state, t
+def point_under(code: Ints, pieces: Any, count: int, key: int, index: int, attempt: int) -> tuple[float, float]:
+    """A uniform point under the hat: its coordinate, and the log of its height or -inf if that is under the squeeze."""
+    first, second = philox(key, index, attempt, code[STREAM])
+    u, v = unit(first, SPARE), unit(second, SPARE)
+    # The leading bits of u pick a piece, and what is left of it picks the height.
+    target, chosen = u * pieces[count - 1].end, pieces[int(u * count)].guide
+    while chosen < count - 1 and target >= pieces[chosen].end:
+        chosen += 1
+    piece = pieces[chosen]
+    w = (target - piece.start) / (piece.end - piece.start)
+    t, log_hat = _propose(piece, v, code[DISCRETE])
+    return t, -np.inf if w < piece.squeezed else log_hat + math.log(max(w, EPSILON / 4))
 
 
 @step
-def settle(code: Ints, work: Floats, state: int, t: float, level: float, report: Floats, i: int) -> None:
+def decide(code: Ints, work: Floats, t: float, level: float, report: Floats, i: int) -> bool:
+    """Report a point as draw i, unless it lies above the density. Return whether it is reported."""
+    state, (lowest, highest) = DONE, reach(code)
+    if level != -np.inf:
+        if not lowest <= t <= highest:
+            return False
+        low, high = enclose(code, work, t)
+        if low <= level < high and not high - low < NOISE:
+            state, report[PLACE, i], report[LEVEL, i] = UNSURE, t, level + work[SHIFT]
+        elif not (level < low or level < low / 2 + high / 2 < np.inf):
+            return False
     report[STATE, i], report[DRAW, i] = state, position(code[COORDINATE], t, work[LOW + 1], work[HIGH])
-    if state == UNSURE:
-        report[PLACE, i], report[LEVEL, i] = t, level + work[SHIFT]
+    return True

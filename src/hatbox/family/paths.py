@@ -15,7 +15,6 @@ import numpy as np
 from hatbox.arrays import Floats
 from hatbox.bounds.charts import Chart
 from hatbox.family import bisection, boxes, coordinates, tangents
-from hatbox.family import terms as sums
 from hatbox.family.coordinates import LINEAR
 from hatbox.family.forms import Form, least
 from hatbox.family.general import fix
@@ -24,7 +23,7 @@ from hatbox.family.model import Model
 from hatbox.family.routines import Compiled
 from hatbox.graph import operations as op
 from hatbox.graph.compiling import MOST_OPERATIONS, UncompilableError
-from hatbox.graph.nodes import variable, walk
+from hatbox.graph.nodes import walk
 from hatbox.graph.program import Ranges
 from hatbox.intervals import arithmetic as iv
 
@@ -73,9 +72,7 @@ class Path(ABC):
 
 class Concave(Path):
     def _compile(self) -> list[tuple[str, Kernel]]:
-        self._compiled = Compiled(
-            self.model, self.form, tangents.routines(self.form), (self.coordinate, self._stream(0))
-        )
+        self._compiled = Compiled(self.model, self.form, tangents.recipe(self.form), self.coordinate, self._stream(0))
         return [("adaptive rejection", partial(tangents.draw, self._compiled.code))]
 
     def typical_successes(self) -> int:
@@ -83,19 +80,16 @@ class Concave(Path):
         rows = self.model.typical_rows()
         ranges = Ranges(dict(zip(self.model.parameters, map(iv.point, rows), strict=True)))
         ranges[self.form.t] = iv.hull(*[ranges[end] for end in self.form.ends])
-        slack = ranges[least([*self.form.slacks, self.form.support - 1])]
-        proven = (ranges[self.form.curvature][1] <= 0) & (slack[0] >= 0) & np.less(*self.model.ends_at(rows))
-        return int(np.count_nonzero(proven))
+        slack = ranges[least([tangents.concavity(self.form), *self.form.slacks])]
+        return int(np.count_nonzero((slack[0] >= 0) & np.less(*self.model.ends_at(rows))))
 
 
 class Bisected(Path):
     def _compile(self) -> list[tuple[str, Kernel]]:
         model, form, tabled = self.model, self.form, boxes.suit(self.model) and bool(self.form.terms)
-        offsets = [variable(f"offset {i}") for i in range(len(form.terms) if tabled else 0)]
-        shift = sums.join(dict(zip(offsets, form.terms.values(), strict=False)))
         bounded = model.fixed_ends and np.isfinite([end.payload for end in model.ends]).all()
-        routines = bisection.routines(form, offsets, power_tails=self.coordinate == LINEAR and not bounded)
-        self._compiled = Compiled(model, form, routines, (self.coordinate, self._stream(1)), offsets, shift)
+        recipe = bisection.recipe(form, tabled, power_tails=self.coordinate == LINEAR and not bounded)
+        self._compiled = Compiled(model, form, recipe, self.coordinate, self._stream(1))
         code = self._compiled.code
         tables = [("tables", boxes.Boxes(model, form, code, self._stream(2)).draw)] if tabled else []
         return [*tables, ("bisection", partial(bisection.draw, code))]

@@ -19,11 +19,13 @@ from hatbox.family.forms import Form, least
 from hatbox.family.model import Model
 from hatbox.family.terms import ZERO, dependents
 from hatbox.graph.compiling import Writer, reported
-from hatbox.graph.nodes import Node, walk
+from hatbox.graph.nodes import CONSTANT, VARIABLE, Node, walk
+from hatbox.graph.program import Ranges
+from hatbox.intervals import arithmetic as iv
 from hatbox.jit import step
 
-#: Places in `work`, each of two numbers, after six for a routine's results. The inputs are followed by what PREPARE keeps.
-LOW, HIGH, FIRST, LAST, SLACK, SHIFT, INPUTS = range(6, 20, 2)
+#: Places in `work`, each of two numbers, after four for a routine's results. The inputs are followed by what PREPARE keeps.
+LOW, HIGH, FIRST, LAST, SLACK, SHIFT, WHOLE, INPUTS = range(4, 20, 2)
 #: Places in `code`. Each kind of kernel adds its own routines after POINT, which encloses the log-density.
 COORDINATE, DISCRETE, STREAM, PARAMETERS, WORK_SIZE, PREPARE, POINT = range(7)
 
@@ -33,73 +35,76 @@ _SIGNATURE = types.void(types.CPointer(types.float64), types.float64, types.floa
 
 
 class Routine(NamedTuple):
+    """Each root is stored as two bounds, or by a plain `Writer` as one float. Only a `SpanWriter` uses both ends of t."""
+
     roots: Sequence[Node]
-    #: Whether it gives two numbers per root, or computes in floats at the first end of the interval.
-    encloses: bool = True
+    writer: type[Writer]
+
+
+class Recipe(NamedTuple):
+    """What a kernel needs of a family."""
+
+    routines: Sequence[Routine]
+    #: A slack that PREPARE encloses over the whole domain.
+    whole: Node
+    #: Inputs that follow the parameters, and what they take off the log-density.
+    offsets: Sequence[Node] = ()
+    shift: Node = ZERO
 
 
 class Compiled:
-    """Compiles routines, or raises `UncompilableError`. `extra` are inputs that follow the parameters."""
+    """Holds the machine code of a recipe, whose addresses are in `code`. Raises `UncompilableError` if there is none."""
 
-    def __init__(
-        self,
-        model: Model,
-        form: Form,
-        routines: Sequence[Routine],
-        settings: tuple[int, int],
-        extra: Sequence[Node] = (),
-        shift: Node = ZERO,
-    ) -> None:
-        inputs, kept = (
-            [*model.parameters, *extra],
-            _free_parts([root for each in routines for root in each.roots], form.t),
-        )
-        kept = [node for node in kept if node not in inputs]
+    def __init__(self, model: Model, form: Form, recipe: Recipe, coordinate: int, stream: int) -> None:
+        t, inputs = form.t, [*model.parameters, *recipe.offsets]
+        kept = _free_parts([recipe.whole, *[root for each in recipe.routines for root in each.roots]], t)
         places = {node: INPUTS + 2 * i for i, node in enumerate([*inputs, *kept])}
-        header = [
-            *model.ends,
-            *form.ends,
-            least([each for each in form.slacks if each not in form.varying_slacks]),
-            shift,
-        ]
-        outputs = [*range(LOW, INPUTS, 2), *[places[node] for node in kept]]
-        self._functions = [_compile(Routine(header + kept), form.t, {node: places[node] for node in inputs}, outputs)]
-        for each in routines:
-            self._functions.append(_compile(each, form.t, places, range(0, LOW, 2 if each.encloses else 1)))
-        (coordinate, stream), size = settings, INPUTS + 2 * len(places)
-        self.code = np.array(
-            [
-                coordinate,
-                model.discrete,
-                stream,
-                len(model.parameters),
-                size,
-                *[each.address for each in self._functions],
-            ]
-        )
+        spans = {node: f"(work[{i}], work[{i + 1}])" for node, i in places.items()}
+        slack = least([each for each in form.slacks if each not in form.varying_slacks])
+        header = [*model.ends, *form.ends, slack, recipe.shift, *kept]
+        with reported():
+            writer = SpanWriter()
+            outputs = [*range(LOW, WHOLE, 2), *[places[node] for node in kept]]
+            lines = _lines(writer, header, {node: spans[node] for node in inputs}, outputs)
+            domain = {t: f"(work[{FIRST + 1}], work[{LAST}])"} | _known_ranges(recipe.whole, form)
+            self._functions = [_function(writer, lines + _lines(writer, [recipe.whole], spans | domain, [WHOLE]))]
+            for roots, kind in recipe.routines:
+                self._functions.append(_function(each := kind(), _lines(each, roots, spans | {t: "(a, b)"}, None)))
+        settings = coordinate, model.discrete, stream, len(model.parameters), INPUTS + 2 * len(places)
+        self.code = np.array([*settings, *[each.address for each in self._functions]], np.int64)
 
 
 def _free_parts(roots: Sequence[Node], t: Node) -> list[Node]:
     """The largest subgraphs that are single numbers and free of t, other than leaves."""
     varying = set[Node]().union(*[dependents(root, t) for root in roots])
-    inner = walk(
-        [root for root in roots if root in varying], skip={n for n in walk(roots) if n not in varying and n.rows == 1}
-    )
+    free = {node for node in walk(roots) if node not in varying and node.rows == 1}
+    inner = walk([root for root in roots if root not in free], skip=free)
     parts = dict.fromkeys([*roots, *(arg for node in inner for arg in node.args)])
-    return [node for node in parts if node.args and node not in varying and node.rows == 1]
+    return [node for node in parts if node.args and node in free]
 
 
-def _compile(routine: Routine, t: Node, places: dict[Node, int], outputs: Sequence[int]) -> Any:
-    writer = SpanWriter() if routine.encloses else Writer()
-    if routine.encloses:
-        inputs = {t: "(a, b)"} | {node: f"(work[{i}], work[{i + 1}])" for node, i in places.items()}
-    else:
-        inputs = {t: "a"} | {node: f"work[{i}]" for node, i in places.items()}
-    with reported():
-        lines, results = writer.statements(routine.roots, inputs)
-        for i, result in zip(outputs, results, strict=False):
-            lines.append(f"work[{i}], work[{i + 1}] = {result}" if routine.encloses else f"work[{i}] = {result}")
-        return numba.cfunc(_SIGNATURE, error_model="numpy", _nrt=False)(writer.define(["work", "a", "b"], lines))
+def _known_ranges(root: Node, form: Form) -> dict[Node, str]:
+    """On a fixed domain, what depends on t alone has the same range in every row."""
+    if any(end.op is not CONSTANT for end in form.ends):
+        return {}
+    ranges, known = Ranges({form.t: iv.span(*[end.payload for end in form.ends])}), {form.t}
+    for node in walk([root]):
+        if node.op is not VARIABLE and known.issuperset(node.args):
+            known.add(node)
+    return {node: str(tuple(ranges[node].ravel().tolist())) for node in known if node.args and node.rows == 1}
+
+
+def _lines(writer: Writer, roots: Sequence[Node], spans: dict[Node, str], outputs: Sequence[int] | None) -> list[str]:
+    if not isinstance(writer, SpanWriter):
+        lines, results = writer.statements(roots, {node: f"{span}[0]" for node, span in spans.items()})
+        return lines + [f"work[{i}] = {result}" for i, result in enumerate(results)]
+    lines, results = writer.statements(roots, {node: writer.load(span) for node, span in spans.items()})
+    stores = zip(outputs or range(0, LOW, 2), map(writer.store, results), strict=False)
+    return lines + [f"work[{i}], work[{i + 1}] = {result}" for i, result in stores]
+
+
+def _function(writer: Writer, lines: Sequence[str]) -> Any:
+    return numba.cfunc(_SIGNATURE, error_model="numpy", _nrt=False)(writer.define(["work", "a", "b"], lines))
 
 
 @numba.extending.intrinsic  # type: ignore[untyped-decorator]

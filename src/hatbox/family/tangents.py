@@ -14,13 +14,30 @@ import numpy as np
 from hatbox.arrays import Floats, Ints
 from hatbox.envelope.outline import record
 from hatbox.family import hats
+from hatbox.family.balls import BallWriter
 from hatbox.family.forms import Form, least
 from hatbox.family.hats import DONE, LOG_NEGLIGIBLE, NOISE, PENDING, PIECE, STATE, cut
-from hatbox.family.routines import DISCRETE, FIRST, LAST, POINT, WORK_SIZE, Routine, load, prepare, reach, run, stack
+from hatbox.family.routines import (
+    DISCRETE,
+    FIRST,
+    LAST,
+    POINT,
+    WHOLE,
+    WORK_SIZE,
+    Recipe,
+    Routine,
+    load,
+    prepare,
+    reach,
+    run,
+    stack,
+)
+from hatbox.graph.compiling import Writer
 from hatbox.graph.derivatives import differentiate
+from hatbox.graph.nodes import Node
 from hatbox.jit import lean_kernel, step
 
-CHECK, TANGENT, GUIDE = range(POINT + 1, POINT + 4)
+TANGENT, GUIDE = POINT + 1, POINT + 2
 
 # At `place` the log-density is at most `value`, and its slope lies between `least` and `most`.
 _LINE = record(place="f8", value="f8", least="f8", most="f8")
@@ -33,32 +50,30 @@ _PATIENCE = 3
 _FLATTEST, _STEEPEST = 0.3, 3.0
 
 
-def check(form: Form) -> Routine:
-    """Roots that show a row to be concave and valid, if the first is never positive and the second never negative."""
-    return Routine([form.curvature, least([*form.varying_slacks, form.support - 1])])
-
-
-def routines(form: Form) -> list[Routine]:
+def recipe(form: Form) -> Recipe:
     second = differentiate(form.slope, form.t)
-    guide = Routine([form.slope, second, differentiate(second, form.t)], encloses=False)
-    return [Routine([form.smooth]), check(form), Routine([form.smooth, form.slope]), guide]
+    guide = Routine([form.slope, second, differentiate(second, form.t)], Writer)
+    point, tangent = Routine([form.smooth], BallWriter), Routine([form.smooth, form.slope], BallWriter)
+    return Recipe([point, tangent, guide], whole=concavity(form))
+
+
+def concavity(form: Form) -> Node:
+    """A slack that is not negative where the log-density is finite and concave."""
+    return least([-form.curvature, *form.varying_slacks, form.support - 1])
 
 
 @lean_kernel
 def draw(code: Ints, key: int, start: int, rows: Floats, report: Floats) -> int:
     """Draw for each pending row that is log-concave. Return how many rows are not done."""
-    work = stack(code[WORK_SIZE], np.float64)
-    lines = stack(_MOST_LINES, _LINE)
-    pieces = stack(_MOST_LINES, PIECE)
-    work[:] = 0.0
+    work, lines, pieces = stack(code[WORK_SIZE], np.float64), stack(_MOST_LINES, _LINE), stack(_MOST_LINES, PIECE)
     left = count = 0
     for i in range(report.shape[1]):
         if report[STATE, i] == PENDING:
-            if not load(rows, i, work) or not count:
+            if not (load(rows, i, work) and count):
                 count = _first_lines(code, work, lines)
                 count = count if count and _build(code, work, lines, count, pieces) else 0
             if count and _adapt(code, work, lines, count, pieces, key, start + i, report, i):
-                count = 0  # the next row must not profit from this one's rejections
+                count = 0  # the same row may come next, and must not profit from these rejections
         left += report[STATE, i] != DONE
     return left
 
@@ -69,8 +84,8 @@ def _adapt(
 ) -> bool:
     """Make attempts, adding a tangent at each rejected point. Return whether the hat has changed."""
     for attempt in range(_MOST_ATTEMPTS):
-        state, t = hats.attempt_draw(code, work, pieces, count, key, index, attempt, report, i)
-        if state != PENDING:
+        t, level = hats.point_under(code, pieces, count, key, index, attempt)
+        if hats.decide(code, work, t, level, report, i):
             return attempt > _PATIENCE
         if attempt >= _PATIENCE and count < _MOST_LINES and _touch(code, work, t, lines[count]):
             count = _insert(lines, count)
@@ -99,15 +114,12 @@ def _touch(code: Ints, work: Floats, t: float, line: Any) -> bool:
     return bool(work[1] - work[0] < NOISE and work[3] - work[2] < np.inf)
 
 
-@lean_kernel
+@step
 def _first_lines(code: Ints, work: Floats, lines: Any) -> int:
     """Prove the row concave, and find a tangent on each side of its mode. Return how many, or 0 on failure."""
-    if not prepare(code, work):
+    if not (prepare(code, work) and work[WHOLE] >= 0):
         return 0
     first, last = work[FIRST], work[LAST]
-    run(code[CHECK], work, first, last)
-    if not (work[1] <= 0 and work[2] >= 0):
-        return 0
     if first == last:
         return int(_touch(code, work, first, lines[0]))
     mode, scale = _find_mode(code, work)

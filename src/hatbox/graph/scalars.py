@@ -70,16 +70,16 @@ def _scalar_math(name: str) -> Any:
     return for_scalars(_factorial) if name == "factorial" else getattr(math, name)
 
 
-def _hurwitz_zeta(s: float, q: float) -> float:
+def _hurwitz_zeta(s: int, q: float) -> float:
     """`scipy.special.zeta`, which `cython_special` lacks, for s >= 2: the Euler-Maclaurin sum."""
-    head, s = 0.0, float(s)  # Numba raises on zero to a negative whole power
-    while q < 12 + 3 * s:
-        head, q = head + q**-s, q + 1
-    correction, rising = q / (s - 1) + 0.5, s / q
+    head = 0.0
+    while q < 8 + 2 * s:
+        head, q = head + (1 / q) ** s, q + 1
+    correction, rising, step = q / (s - 1) + 0.5, s / q, 1 / (q * q)
     for k, coefficient in enumerate((1 / 12, -1 / 720, 1 / 30240, -1 / 1209600, 1 / 47900160, -691 / 1307674368000)):
         correction += coefficient * rising
-        rising *= (s + 2 * k + 1) * (s + 2 * k + 2) / (q * q)
-    return float(head + correction * q**-s)
+        rising *= (s + 2 * k + 1) * (s + 2 * k + 2) * step
+    return float(head + correction * (1 / q) ** s)
 
 
 @cache
