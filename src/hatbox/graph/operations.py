@@ -65,7 +65,7 @@ def _short_power(exponent: float, x: Node) -> Operand | None:
 
 def _power_derivative(y: Node, x: Node, dx: Node) -> Node:
     exponent: float = y.payload
-    if exponent > 0:
+    if 0 < exponent < 2**53:  # beyond that, exponent - 1 would round to an even number
         return exponent * x ** (exponent - 1) * dx
     # Dividing by x makes the enclosure unknown across a pole, where the slope alone would suggest a monotone function.
     return exponent * y * (dx / x)
