@@ -2,7 +2,8 @@
 
 Points raise a lower bound, enclosures give each cell an upper bound, and cells that cannot beat the best point are
 dropped. So are two other kinds, where the terms of h cancel beyond what intervals can follow, but which no draw can
-tell from nothing: those that hold less than exp(-100) of a density's mass, and those only a few floats wide.
+tell from nothing: those that hold less than exp(-100) of a density's mass, and dust, which is only a few floats wide
+and holds next to none of it.
 """
 
 from collections.abc import Sequence
@@ -25,7 +26,7 @@ from hatbox.intervals.wide import Wide
 
 MOST_CELLS = 1_000_000
 MOST_WORK = 10**9  # cells times the operations for one
-_LOG_NEGLIGIBLE = -100.0
+_LOG_NEGLIGIBLE, _LOG_LIGHT_DUST = -100.0, -21.0
 _DUST = 16 * EPSILON
 _ROUND = 1024  # cells that cost about as much as a round's overhead
 _DEEPEST_LOG = -(2.0**32)
@@ -57,6 +58,9 @@ class Region(Protocol):
     @property
     def cost(self) -> int: ...
 
+    @property
+    def discrete(self) -> bool: ...
+
     def cover(self) -> Floats: ...
 
     def best(self, edges: Floats) -> tuple[float, tuple[float, ...]]:
@@ -66,6 +70,8 @@ class Region(Protocol):
 
     def log_masses(self, edges: Floats) -> Floats:
         """An upper bound on the density's mass in each cell."""
+
+    def divisible(self, edges: Floats) -> Bools: ...
 
     def split(self, edges: Floats) -> Floats: ...
 
@@ -90,11 +96,14 @@ def supremum(regions: Sequence[Region], log_mass: float, goal: Goal) -> Supremum
             if finished.all():
                 continue
             edges, ceilings = edges[..., ~finished], ceilings[~finished]
-            heavy = ~(region.log_masses(edges) < log_mass + _LOG_NEGLIGIBLE)
-            if budget <= 0:
-                high = max(high, ceilings[heavy].max(initial=-np.inf))
-            elif heavy.any() and (edges := region.split(edges[..., heavy])).size:
-                unfinished.append((region, edges))
+            masses, divisible = region.log_masses(edges) - log_mass, region.divisible(edges)
+            matters = ~(masses < _LOG_NEGLIGIBLE)
+            if not region.discrete and np.logaddexp.reduce(masses[~divisible]) < _LOG_LIGHT_DUST:
+                matters &= divisible
+            onward = matters & divisible & (budget > 0)
+            high = max(high, ceilings[matters & ~onward].max(initial=-np.inf))
+            if onward.any():
+                unfinished.append((region, region.split(edges[..., onward])))
         live = unfinished
     return Supremum(float(best[0]), float(max(high, best[0])), best[1])
 
@@ -184,14 +193,10 @@ class Stretch:
             masses[i] = enclose(chart, s)[1, 0] + np.log(-_DEEPEST_LOG)
         return masses
 
+    def divisible(self, edges: Floats) -> Bools:
+        return cells.divisible(edges, True) if self.discrete else ~_is_dust(*edges)
+
     def split(self, edges: Floats) -> Floats:
-        if self.discrete:
-            edges = edges[:, cells.divisible(edges, True)]
-        else:
-            # A sliver at the origin is no dust, as a pole may put mass there. It stays until the budget is spent.
-            edges = edges[:, ~_is_dust(*edges) | (edges == 0).any(axis=0)]
-        if not edges.size:
-            return edges
         pieces = np.full(edges.shape[1], np.clip(_ROUND // edges.shape[1], 4, 64))
         return cells.split(edges, pieces, self.discrete)[0]
 
@@ -237,7 +242,7 @@ class Box:
     def __init__(
         self, root: Node, density: Node, variables: Sequence[Node], sides: Sequence[tuple[float, float]], discrete: bool
     ) -> None:
-        self._h, self._density, self._discrete = _Slopes(root, variables), _Slopes(density, variables), discrete
+        self._h, self._density, self.discrete = _Slopes(root, variables), _Slopes(density, variables), discrete
         self._whole = np.array([cells.reach(*side, discrete) for side in sides]).T[..., None]
         self.cost = self._h.value.cost + self._h.gradient.cost
 
@@ -247,42 +252,42 @@ class Box:
     def best(self, edges: Floats) -> tuple[float, tuple[float, ...]]:
         x = self._between(edges, _INSIDE)
         reached = _surely_reached(self._h.natural(np.array([x, x])))
-        if not self._discrete:
+        if not self.discrete:
             reached[_is_dust(*edges).any(axis=0)] = -np.inf
         return reached.max(), tuple(x[:, np.argmax(reached)].tolist())
 
     def ceilings(self, edges: Floats) -> Floats:
-        return self._h.ceilings(cells.last_points(edges, self._discrete))
+        return self._h.ceilings(cells.last_points(edges, self.discrete))
 
     def log_masses(self, edges: Floats) -> Floats:
         log_volumes: Floats = np.log(edges[1] / 2 - edges[0] / 2).sum(axis=0) + len(edges[0]) * np.log(2)
-        return self._density.ceilings(cells.last_points(edges, self._discrete)) + log_volumes
+        return self._density.ceilings(cells.last_points(edges, self.discrete)) + log_volumes
 
     def split(self, edges: Floats) -> Floats:
         edges = self._halve(edges)
-        while 0 < edges.shape[-1] < _ROUND // 4 and self._divisible(edges).any(axis=0).all():
+        while 0 < edges.shape[-1] < _ROUND // 4 and self.divisible(edges).all():
             edges = self._halve(edges)
         return edges
 
-    def _divisible(self, edges: Floats) -> Bools:
-        return cells.divisible(edges, True) if self._discrete else ~_is_dust(*edges)
+    def divisible(self, edges: Floats) -> Bools:
+        sides = self._divisible_sides(edges)
+        return np.asarray(sides.any(axis=0) if self.discrete else sides.all(axis=0))
+
+    def _divisible_sides(self, edges: Floats) -> Bools:
+        return cells.divisible(edges, True) if self.discrete else ~_is_dust(*edges)
 
     def _halve(self, edges: Floats) -> Floats:
         """Cut each box across the side that adds most to its bound or, where that is unknown, the longest."""
-        divisible = self._divisible(edges)
-        edges = edges[..., divisible.any(axis=0) if self._discrete else divisible.all(axis=0)]
-        if not edges.size:
-            return edges
-        slopes = self._h.slopes(cells.last_points(edges, self._discrete))
+        slopes = self._h.slopes(cells.last_points(edges, self.discrete))
         smear = (slopes[1] - slopes[0] + 1e-3 * np.abs(slopes).max(axis=0)) * (edges[1] - edges[0])
         lengths = np.arcsinh(edges[1]) - np.arcsinh(edges[0])
         known = (smear < np.inf).all(axis=0) & (smear > 0).any(axis=0) & (lengths < 4).all(axis=0)
-        side = np.argmax(np.where(self._divisible(edges), np.where(known, smear, lengths), -1.0), axis=0)
+        side = np.argmax(np.where(self._divisible_sides(edges), np.where(known, smear, lengths), -1.0), axis=0)
         box = np.arange(edges.shape[-1])
         ends = edges[:, side, box]
         lower, upper = edges.copy(), edges.copy()
         cut = np.where((ends[0] < 0) & (ends[1] > 0), 0.0, self._between(ends, 0.5))
-        lower[1, side, box] = upper[0, side, box] = np.maximum(cut, ends[0] + 1) if self._discrete else cut
+        lower[1, side, box] = upper[0, side, box] = np.maximum(cut, ends[0] + 1) if self.discrete else cut
         return np.concatenate([lower, upper], axis=-1)
 
     def _between(self, edges: Floats, share: float) -> Floats:
@@ -291,4 +296,4 @@ class Box:
         x = np.where(
             last - first > 1, np.sinh(first + (last - first) * share), edges[0] * (1 - share) + edges[1] * share
         )
-        return np.floor(x) if self._discrete else x
+        return np.floor(x) if self.discrete else x

@@ -35,7 +35,7 @@ class Quadratic(NamedTuple):
 def read_quadratic(root: Node, variables: Sequence[Node], sides: Sequence[tuple[float, float]]) -> Quadratic | None:
     """Recognise a log-density of degree 2, which conditions may confine to a smaller box than `sides`."""
     polynomial, guards = without_guards(transform(root, _plain_square))
-    degrees = _degrees([polynomial, *[truth for truth, _ in guards]])
+    degrees = degrees_of([polynomial, *[truth for truth, _ in guards]])
     if degrees[polynomial] != 2:
         return None
     low, high = np.array(sides, dtype=float).T.copy()
@@ -57,7 +57,7 @@ def read_quadratic(root: Node, variables: Sequence[Node], sides: Sequence[tuple[
     return Quadratic(matrix, low, high) if np.isfinite(matrix).all() and (low < high).all() else None
 
 
-def _degrees(roots: list[Node]) -> dict[Node, int]:
+def degrees_of(roots: list[Node]) -> dict[Node, int]:
     degrees: dict[Node, int] = {}
     for node in walk(roots):
         args, degree = [degrees[arg] for arg in node.args], _NOT_POLYNOMIAL

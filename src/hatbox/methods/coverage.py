@@ -23,6 +23,7 @@ from hatbox.plans import find_envelope
 from hatbox.tracing.density import Density
 
 _DISTANCES = np.unique(np.concatenate([np.geomspace(1e-9, 1e12, 22), np.arange(1, 33) / 8]))
+_MOST_SHOWN = 12
 _FADED = math.log(1e-3)
 
 
@@ -71,6 +72,7 @@ def missed(point: Any, support: Domain) -> EnvelopeError:
 
 def place(point: Any) -> str:
     texts = [f"{each:.10g}" for each in np.ravel(point)]
+    texts[_MOST_SHOWN:] = ["..."] if texts[_MOST_SHOWN:] else []
     return texts[0] if len(texts) == 1 else f"({', '.join(texts)})"
 
 
@@ -127,7 +129,7 @@ def _carries_on(heights: Floats, distances: Floats) -> bool:
 
 
 def _hidden_mass(density: Density, beyond: tuple[float, float]) -> list[float]:
-    """A point of some mass that the probes fell beside, or that floats lose, if the formula can be proven to have any."""
+    """A point of any mass that can be proven to lie there, though the probes fell beside it or floats lost it."""
     with suppress(HatboxError):
         outside = Density.of(density.function, beyond, log=density.log, discrete=density.domain.discrete)
         return [float(find_envelope(outside).bands.landmarks(5)[0])]

@@ -29,7 +29,7 @@ def metropolis(
     log: bool = False,
     discrete: bool = False,
     chains: int | None = None,
-    burn_in: int = 1000,
+    burn_in: int = 500,
     step: Any = None,
     start: Any = None,
     rng: Seed = None,
@@ -43,7 +43,7 @@ def metropolis(
     n
         The number of states to keep, from all the chains together.
     chains
-        By default one for every 1000 states, from 4 to 1024.
+        By default one for every 500 states, from 4 to 1024.
     burn_in
         The steps of each chain that are discarded.
     step
@@ -57,7 +57,7 @@ def metropolis(
     Tuning aims at the acceptance rates of Gelman, Roberts and Gilks, "Efficient Metropolis jumping rules" (1996).
     """
     n, burn_in = request.whole(n, "n", 1), request.whole(burn_in, "burn_in")
-    count = min(max(n // 1000, 4), 1024) if chains is None else request.whole(chains, "chains", 1)
+    count = min(max(n // 500, 4), 1024) if chains is None else request.whole(chains, "chains", 1)
     if count > MOST_CHAINS:
         raise HatboxError(f"chains={count} is above the limit of {MOST_CHAINS}. Use fewer and longer ones.")
     density = Density.of(f, domain, log=log, discrete=discrete)

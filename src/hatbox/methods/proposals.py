@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from hatbox.arrays import Floats
 from hatbox.distribution import Distribution
 from hatbox.domain import MAX_DIMENSION, Domain
-from hatbox.errors import HatboxError
+from hatbox.errors import HatboxError, UnprovableError
 from hatbox.graph.nodes import Node, constant, substitute
 from hatbox.methods.curves import logarithm
 from hatbox.methods.streams import subkey
@@ -25,7 +25,7 @@ _KINDS = (
     "Give a scipy.stats distribution, a hatbox sampler, an object with rvs(size, random_state) or sample(n, rng) and "
     "with pdf, logpdf, pmf or logpmf, or a list of these with one for each coordinate."
 )
-_TRIAL_DRAWS = 7
+_TRIAL_DRAWS, _EDGE_DRAWS = 7, 1024
 _MOST_TRACED_WEIGHTS = 10**6
 
 
@@ -66,13 +66,22 @@ def as_proposal(given: Any, domain: Any = None) -> Proposal:
     if any(base.__module__.startswith("scipy.stats") for base in type(given).__mro__):
         return _from_scipy(given)
     foreign = _Foreign(given)
+    if foreign.domain.event_shape:
+        return foreign
     # A traced density of total mass 1 says all there is to know, and hatbox's own table draws from it faster.
-    for support in [] if foreign.domain.event_shape else [foreign.domain, domain]:
-        with suppress(HatboxError):
+    for support in foreign.domain, foreign.domain if domain is None else domain:
+        try:
             plan = plan_density(Density.of(foreign.density, support, log=foreign.log, discrete=foreign.domain.discrete))
-            if max(map(abs, plan.log_normalizer)) < 0.01 and foreign.lies_in(plan.domain):
-                return _Planned(plan, 0.0)
-    return foreign
+        except UnprovableError:
+            return foreign
+        except HatboxError:
+            continue
+        if max(map(abs, plan.log_normalizer)) < 0.01 and foreign.lies_in(plan.domain):
+            return _Planned(plan, 0.0)
+    raise HatboxError(
+        f"The proposal's density does not have a total mass of 1 on {foreign.domain}. "
+        "Normalise it, or give the proposal a support() method that returns (low, high)."
+    )
 
 
 def _from_scipy(distribution: Any) -> Proposal:
@@ -166,6 +175,27 @@ class _Foreign(Proposal):
             self._vectorises = np.allclose(
                 np.reshape(self.density(self._trial), _TRIAL_DRAWS), self._singly(self._trial)
             )
+        if not (domain or hasattr(given, "support") or self.domain.event_shape):
+            draws = self.draw(0, _EDGE_DRAWS)
+            low, high = draws.min().item(), draws.max().item()
+            reach = high - low + self.domain.discrete
+            ends = self._edge(low, low - reach), self._edge(high, high + reach)
+            self.domain = Domain.parse(ends, self.domain.discrete)
+
+    def _edge(self, inside: float, outside: float) -> float:
+        """Where the density stops, by bisection. If it goes on so far beyond the draws, it is taken never to."""
+
+        def positive(x: float) -> bool:
+            with suppress(Exception):
+                return bool(self.log_density(np.array([x], self.dtype))[0] > -np.inf)
+            return False
+
+        if positive(outside):
+            return math.copysign(math.inf, outside - inside)
+        for _ in range(100):
+            middle = (inside + outside) // 2 if self.domain.discrete else inside / 2 + outside / 2
+            inside, outside = (middle, outside) if positive(middle) else (inside, middle)
+        return inside if self.domain.discrete else 0.0 if inside * outside <= 0 else min(inside, outside, key=_digits)
 
     def lies_in(self, domain: Domain) -> bool:
         return (
@@ -197,6 +227,10 @@ class _Foreign(Proposal):
         return self.traced and substitute(self.traced[0], dict(zip(self.traced[1], variables, strict=True)))
 
 
+def _digits(x: float) -> int:
+    return len(repr(x))
+
+
 def _repeatable_call(given: Any) -> tuple[Callable[[int, np.random.Generator], Any], NDArray[Any]]:
     """The first way of asking for draws that works and that obeys the Generator, with some draws."""
     failure = None
@@ -210,9 +244,9 @@ def _repeatable_call(given: Any) -> tuple[Callable[[int, np.random.Generator], A
             except Exception as error:
                 failure = failure or error
                 continue
-            if first.dtype.kind in "biuf" and first.ndim in (1, 2) and len(first) == _TRIAL_DRAWS:
-                if np.array_equal(first, again):
-                    return call, first
+            shaped = first.dtype.kind in "biuf" and first.ndim in (1, 2) and len(first) == _TRIAL_DRAWS
+            if shaped and np.array_equal(first, again):
+                return call, first
     raise HatboxError(
         f"The proposal {reprlib.repr(given)} does not make n repeatable draws from a NumPy Generator. {_KINDS}"
     ) from failure

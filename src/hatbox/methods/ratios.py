@@ -1,10 +1,10 @@
 """The ratio f / g of a target to a proposal: its supremum M, and the test ``u < f / (M g)``."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,9 @@ from hatbox.bounds.charts import LogChart
 from hatbox.bounds.supremum import Box, Goal, Supremum, supremum
 from hatbox.domain import Domain
 from hatbox.errors import EnvelopeError, UnprovableError
-from hatbox.graph import operations as op
+from hatbox.graph.factors import separate
 from hatbox.graph.logarithms import log_form, with_magnitudes
-from hatbox.graph.nodes import CONSTANT, VARIABLE, Node, constant, walk
+from hatbox.graph.nodes import Node, constant
 from hatbox.graph.program import Program, Ranges
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals.rounding import LARGEST
@@ -36,8 +36,8 @@ _ANY_POSITIVE = Goal(hopeless=-LARGEST)
 
 def too_small(log_m: float, point: Any, log_ratio: float, advice: str) -> EnvelopeError:
     return EnvelopeError(
-        f"M = {in_digits(log_m, 10)} is too small: at x = {place(point)} the target is {in_digits(log_ratio, 10)} times "
-        f"the proposal, so the draws would be biased. {advice}"
+        f"M = {in_digits(log_m, 10)} is too small: at x = {place(point)} the target is {in_digits(log_ratio, 10)} "
+        f"times the proposal, so the draws would be biased. {advice}"
     )
 
 
@@ -93,12 +93,8 @@ class _Coupled:
 class ProvenRatio:
     """A traced ratio, as a sum of logarithms with separate variables, each of which is bounded alone."""
 
-    def __init__(self, density: Density, plan: Plan, log_g: Node, support: Domain) -> None:
-        self.domain, self.log_normalizer, variables = (
-            overlap(plan.domain, support),
-            plan.log_normalizer,
-            density.variables,
-        )
+    def __init__(self, density: Density, plan: Plan, log_mass: float, log_g: Node, support: Domain) -> None:
+        self.domain, variables = overlap(plan.domain, support), density.variables
         self.parts: list[tuple[Any, _RatioCurve | _Coupled]] = []
         if isinstance(envelope := plan.envelope, TracedEnvelope):
             log_f = logarithm(envelope.graph)
@@ -110,28 +106,26 @@ class ProvenRatio:
             for axis, _, side in uncovered(plan.domain, support):
                 beyond = replace(plan.domain, sides=(*plan.domain.sides[:axis], side, *plan.domain.sides[axis + 1 :]))
                 root = _expanded(log_f, variables, beyond)
-                part = _Coupled(root, root, variables, beyond, self.log_normalizer[0])
+                part = _Coupled(root, root, variables, beyond, log_mass)
                 _refuse_positive(part.supremum(_ANY_POSITIVE), support)
-            self._separate(*(_expanded(root, variables, self.domain) for root in (log_f, log_g)), variables)
+            log_f, log_g = (_expanded(root, variables, self.domain) for root in (log_f, log_g))
+            self._separate(log_f, log_g, variables, log_mass)
 
-    def _separate(self, log_f: Node, log_g: Node, variables: Sequence[Node]) -> None:
-        f_terms, g_terms = _by_variables(log_f), _by_variables(log_g)
-        tied = {x for group in [*f_terms, *g_terms] if len(group) > 1 for x in group}
-        # The constants go with the tied variables or, if there are none, with the first.
-        home = tied or {variables[0]}
+    def _separate(self, log_f: Node, log_g: Node, variables: Sequence[Node], log_mass: float) -> None:
+        ranges = _ranges(variables, self.domain)
+        blocks = [separate(root, variables, ranges, is_log=True, presume=False).blocks for root in (log_f, log_g)]
+        tied = {axis for each in chain(*blocks) if len(each.coordinates) > 1 for axis in each.coordinates}
 
-        def gathered(group: set[Node]) -> Iterator[Node]:
-            for terms in f_terms, g_terms:
-                yield sum((term for used, term in terms.items() if (used or home) <= group), constant(0.0))
+        def gathered(axes: set[int]) -> list[Node]:
+            return [sum((each.root for each in own if each.coordinates[0] in axes), constant(0.0)) for own in blocks]
 
-        log_mass = self.log_normalizer[0]
         for axis, (x, side) in enumerate(zip(variables, self.domain.sides, strict=True)):
-            if x not in tied:
-                f, g = gathered({x})
+            if axis not in tied:
+                f, g = gathered({axis})
                 envelope = Graph(f, x, is_log=True).prove(*side, self.domain.discrete)
                 self.parts.append((axis, _RatioCurve(f - g, side, envelope)))
                 log_mass -= envelope.log_normalizer[1]
-        if axes := [axis for axis, x in enumerate(variables) if x in tied]:
+        if axes := sorted(tied):
             f, g = gathered(tied)
             domain = Domain(tuple(self.domain.sides[i] for i in axes), self.domain.discrete, (len(axes),))
             self.parts.append((axes, _Coupled(f - g, f, [variables[i] for i in axes], domain, log_mass)))
@@ -139,32 +133,39 @@ class ProvenRatio:
     def supremum(self, goal: Goal) -> Supremum:
         """Of log(f / g). The goal's limits are on the whole, so they help only where there is one part."""
         goal = goal if len(self.parts) == 1 else Goal(goal.tolerance / len(self.parts))
-        low, high, point = 0.0, 0.0, np.zeros(self.domain.dimension)
-        for axes, part in self.parts:
-            found = part.supremum(goal)
-            low, high, point[axes] = low + found.low, high + found.high, np.squeeze(found.point or np.nan)
-        return Supremum(low, high, tuple(point.tolist()))
+        found, point = [part.supremum(goal) for _, part in self.parts], np.zeros(self.domain.dimension)
+        for (axes, _), each in zip(self.parts, found, strict=True):
+            point[axes] = np.squeeze(each.point)
+        self.ceilings = [each.high for each in found]
+        return Supremum(sum(each.low for each in found), sum(self.ceilings), tuple(point.tolist()))
 
     def test(self, log_m: float) -> "Screen | _Evaluated":
-        (_, first), *_ = self.parts
-        return (
-            _Evaluated(self, log_m) if self.domain.event_shape or not isinstance(first, Curve) else Screen(first, log_m)
-        )
+        _, first = self.parts[0]
+        if isinstance(first, Curve) and not self.domain.event_shape:
+            return Screen(first, log_m)
+        return _Evaluated(self, log_m)
 
 
 class _Evaluated:
+    """Tests in several dimensions. A proposal is dropped once the parts that remain cannot make up for those seen."""
+
     def __init__(self, ratio: ProvenRatio, log_m: float) -> None:
-        self.ratio, self.log_m = ratio, log_m
+        self.parts, self.domain, self.log_m = ratio.parts, ratio.domain, log_m
+        self.remaining = [sum(ratio.ceilings[i + 1 :]) for i in range(len(self.parts))]
         self.cost = 10 + NANOSECONDS_PER_OPERATION * sum(part.cost for _, part in ratio.parts)
 
+    @np.errstate(all="ignore")
     def __call__(self, x: NDArray[Any], u: Floats) -> tuple[Bools, int]:
-        accepted = within(self.ratio.domain, x)
-        x = (x if accepted.all() else x[accepted]).astype(float, copy=False)
-        if len(x):
-            with np.errstate(all="ignore"):
-                log_ratio = sum(part.values(x[:, axes]) for axes, part in self.ratio.parts)
-            accepted[accepted.copy()] = np.log(u[accepted]) + self.log_m < log_ratio
-        return accepted, len(x)
+        alive = np.flatnonzero(within(self.domain, x))
+        needed, evaluations = np.log(u[alive]) + self.log_m, len(alive)
+        for (axes, part), remaining in zip(self.parts, self.remaining, strict=True):
+            if len(alive):
+                needed -= part.values(x[:, axes].take(alive, axis=0).astype(float, copy=False))
+                kept = np.flatnonzero(needed < remaining)
+                alive, needed = alive[kept], needed[kept]
+        accepted = np.zeros(len(x), bool)
+        accepted[alive] = True
+        return accepted, evaluations
 
 
 def _refuse_positive(found: Supremum, support: Domain) -> None:
@@ -174,35 +175,13 @@ def _refuse_positive(found: Supremum, support: Domain) -> None:
         raise UnprovableError(f"The target cannot be shown to vanish outside {support}. Pass that as domain=.")
 
 
+def _ranges(variables: Sequence[Node], domain: Domain) -> Ranges:
+    return Ranges({x: iv.span(*side) for x, side in zip(variables, domain.sides, strict=True)})
+
+
 def _expanded(root: Node, variables: Sequence[Node], domain: Domain) -> Node:
-    sides = {x: iv.span(*side) for x, side in zip(variables, domain.sides, strict=True)}
     with np.errstate(all="ignore"):
-        return log_form(root, Ranges(sides), is_log=True)
-
-
-def _by_variables(root: Node) -> dict[frozenset[Node], Node]:
-    """The terms of a sum, added up by the variables that they use."""
-    terms: dict[frozenset[Node], Node] = defaultdict(lambda: constant(0.0))
-    weights: dict[Node, float] = defaultdict(float, {root: 1.0})
-    for node in reversed(walk([root])):
-        if node not in weights:
-            continue
-        if linear := _linear_parts(node):
-            for factor, arg in linear:
-                weights[arg] += factor * weights[node]
-        else:
-            terms[frozenset(each for each in walk([node]) if each.op is VARIABLE)] += weights[node] * node
-    return dict(terms)
-
-
-def _linear_parts(node: Node) -> list[tuple[float, Node]]:
-    if node.op in (op.add, op.negative):
-        return [(1.0 if node.op is op.add else -1.0, arg) for arg in node.args]
-    if node.op in (op.multiply, op.divide):
-        for rest, factor in (node.args, node.args[::-1]) if node.op is op.multiply else [node.args]:
-            if factor.op is CONSTANT and 1e-100 < abs(factor.payload) < 1e100:
-                return [(factor.payload if node.op is op.multiply else 1 / factor.payload, rest)]
-    return []
+        return log_form(root, _ranges(variables, domain), is_log=True)
 
 
 class AssertedTest:
@@ -235,8 +214,8 @@ def unbounded(point: Any) -> EnvelopeError:
     if np.isinf(point).any():
         return light_tails(point)
     return EnvelopeError(
-        f"No M will do: the proposal misses part of the target's support, or is too light, at x = {place(point)}, where "
-        "the ratio of target to proposal is unbounded. Choose a proposal with more mass there, or pass domain=."
+        f"No M will do: the proposal misses part of the target's support, or is too light, at x = {place(point)}, "
+        "where the ratio of target to proposal is unbounded. Choose a proposal with more mass there, or pass domain=."
     )
 
 

@@ -23,12 +23,13 @@ from hatbox.methods.ratios import AssertedTest, ProvenRatio
 from hatbox.methods.streams import fill_uniform, subkey
 from hatbox.methods.throwing import LEAST_ACCEPTANCE, DartSource, SerialSource, in_digits, refuse_hopeless
 from hatbox.plans import Plan, plan_density
+from hatbox.structure import plan_joint
 from hatbox.tracing.density import Density
 
 _PILOT = 2048
 _LANDMARKS = 64
 _LOG_HOPELESS = 100.0  # a ratio this far above the target's mass ends the search
-_LOG_FAR_TAIL = -20.0
+_LOG_FAR_TAIL = -10.0
 _CLOSER = "Choose a proposal that is closer to the target, or use Sampler, which builds its own."
 
 
@@ -79,7 +80,7 @@ class Rejection(Distribution):
         self._proposal = as_proposal(proposal, domain)
         density, plan = target_for(target, self._proposal, domain, log), None
         try:
-            plan = plan_density(density)
+            plan = _plan_for(density)
             self.log_M, self._darts = _proven(density, plan, self._proposal, None if M is None else math.log(M))
             guarantee = "proven"
         except UnprovableError as error:
@@ -89,7 +90,7 @@ class Rejection(Distribution):
                     f"{reason.rstrip('.')}. Pass M, which is then checked at every proposal."
                 ) from error
             with suppress(HatboxError):
-                plan = plan or plan_density(density, allow_estimate=True)
+                plan = plan or _plan_for(density, allow_estimate=True)
             self.log_M, guarantee = math.log(M), "asserted"
             self._darts = _asserted(density, plan, self._proposal, self.log_M)
         with np.errstate(over="ignore", under="ignore"):
@@ -145,27 +146,44 @@ class _Darts(DartSource):
         return self.test(points, heights)
 
 
+def _plan_for(density: Density, allow_estimate: bool = False) -> Plan:
+    """What `Sampler` would learn of the target: that it is valid, where its mass lies, and how much there is."""
+    try:
+        return (plan_joint if density.domain.event_shape else plan_density)(density, allow_estimate)
+    except EnvelopeError as error:
+        raise UnprovableError(f"The target itself could not be bounded. {error}") from error
+
+
+def _log_mass(plan: Plan) -> float:
+    """Roughly the logarithm of the target's mass. In several dimensions, its proven bounds may be far apart."""
+    low, high = plan.log_normalizer
+    return low if high - low < 1 or not plan.domain.event_shape else Distribution(plan, "")._normalizer[0]
+
+
 def _proven(density: Density, plan: Plan, proposal: Proposal, log_m: float | None) -> tuple[float, DartSource]:
     if (log_g := proposal.root(density.variables)) is None:
         raise UnprovableError("The proposal's density cannot be traced and shown to have mass 1, so M cannot be proven")
-    ratio = ProvenRatio(density, plan, log_g, proposal.domain)
-    log_m = _constant(ratio, plan, log_m)
-    least, most = (end - log_m for end in plan.log_normalizer)
-    refuse_hopeless(most, _CLOSER)
-    darts = _Darts(proposal, ratio.test(log_m), density.domain.sides, math.exp(min(max(least, most - 1), 0.0)))
+    ratio = ProvenRatio(density, plan, log_mass := _log_mass(plan), log_g, proposal.domain)
+    log_m = _constant(ratio, plan, log_mass, log_m)
+    darts = _Darts(proposal, ratio.test(log_m), density.domain.sides, _acceptance(log_mass, log_m))
     return log_m, SerialSource(darts) if proposal.foreign else darts
 
 
-def _constant(ratio: ProvenRatio, plan: Plan, given: float | None) -> float:
+def _acceptance(log_mass: float, log_m: float) -> float:
+    refuse_hopeless(log_mass - log_m, _CLOSER)
+    return math.exp(min(log_mass - log_m, 0.0))
+
+
+def _constant(ratio: ProvenRatio, plan: Plan, log_mass: float, given: float | None) -> float:
     """Prove the smallest log M, or verify the one given."""
-    found = ratio.supremum(Goal(hopeless=ratio.log_normalizer[1] + _LOG_HOPELESS))
+    found = ratio.supremum(Goal(hopeless=log_mass + _LOG_HOPELESS))
     if found.low == math.inf:
         raise ratios.unbounded(found.point)
-    if found.low > ratio.log_normalizer[1] - math.log(LEAST_ACCEPTANCE):
-        point = np.reshape(found.point, (1, *plan.domain.event_shape))
-        if plan.probe(point)[0] + np.log1p(np.abs(point)).sum() < ratio.log_normalizer[0] + _LOG_FAR_TAIL:
-            raise ratios.light_tails(point)
-    refuse_hopeless(ratio.log_normalizer[1] - found.low, _CLOSER)
+    if log_mass - found.low < math.log(LEAST_ACCEPTANCE):
+        typical = Distribution(plan, "").sample(_LANDMARKS, rng=0).astype(float)
+        if plan.probe(np.reshape(found.point, typical[:1].shape))[0] < plan.probe(typical).min() + _LOG_FAR_TAIL:
+            raise ratios.light_tails(found.point)
+        refuse_hopeless(log_mass - found.low, _CLOSER)
     advice = f"M = {in_digits(found.high + 1e-5)} would do; or leave M out." if found.high < math.inf else _CLOSER
     if given is not None and found.low <= given < found.high:
         found = ratio.supremum(Goal(ratios.ROUNDING / 2, enough=given))
@@ -188,8 +206,7 @@ def _asserted(density: Density, plan: Plan | None, proposal: Proposal, log_m: fl
         test.excess(landmarks)
     acceptance = float(np.exp(test.excess(proposal.draw(0, _PILOT))[0]).mean())
     if plan:
-        refuse_hopeless(plan.log_normalizer[1] - log_m, _CLOSER)
-        acceptance = math.exp(min(plan.log_normalizer[1] - log_m, 0.0))
+        acceptance = _acceptance(_log_mass(plan), log_m)
     elif acceptance < LEAST_ACCEPTANCE:
         raise EnvelopeError(f"The acceptance rate is about {acceptance:.2g}, judging by {_PILOT} proposals. {_CLOSER}")
     return SerialSource(_Darts(proposal, test, density.domain.sides, min(acceptance, 1.0)))

@@ -24,7 +24,7 @@ LEAST_ACCEPTANCE = 1e-7
 _ROUND_NANOSECONDS, _ROUND_NUMBERS = 2e6, 2**16
 _FIRST_ROUND, _GROWTH = 64, 8
 _KEPT_ROUNDS = 8
-_PATIENCE = 60  # times the mean trials per draw, which a sound method exceeds with probability exp(-60)
+_PATIENCE = 1000  # times the expected trials per draw, which may be only an estimate
 
 
 class DartSource(Source):
@@ -128,7 +128,7 @@ class SerialSource(DartSource):
 def refuse_hopeless(log_acceptance: float, remedy: str) -> None:
     if log_acceptance < math.log(LEAST_ACCEPTANCE):
         raise EnvelopeError(
-            f"The acceptance rate is at most {in_digits(log_acceptance, 2)}, and the limit is {LEAST_ACCEPTANCE:g}: "
+            f"The acceptance rate is about {in_digits(log_acceptance, 2)}, and the limit is {LEAST_ACCEPTANCE:g}: "
             f"drawing would take too long. {remedy}"
         )
 
