@@ -1,4 +1,4 @@
-"""Any M above the smallest gives exact draws. The trials for each are geometric with mean M, so a loose M only costs."""
+"""Any M above the smallest gives exact draws. It only costs: the trials per draw are geometric with mean M."""
 
 from scipy import stats
 

@@ -243,7 +243,7 @@ class Box:
         self, root: Node, density: Node, variables: Sequence[Node], sides: Sequence[tuple[float, float]], discrete: bool
     ) -> None:
         self._h, self._density, self.discrete = _Slopes(root, variables), _Slopes(density, variables), discrete
-        self._whole = np.array([cells.reach(*side, discrete) for side in sides]).T[..., None]
+        self._whole = np.array([cells.reach(*side, discrete) for side in sides], float).T[..., None]
         self.cost = self._h.value.cost + self._h.gradient.cost
 
     def cover(self) -> Floats:

@@ -129,8 +129,9 @@ class _Walk:
         for window, length in enumerate(np.diff(edges)):
             origin, first, second = self.x, np.zeros_like(self.x), np.zeros((d, d))
             for i in range(length):
-                gain = 1.0 if window == 0 else 1 / math.sqrt(1 + i)
-                self.scale = np.clip(self.scale * np.exp(gain * (self.advance()[:, None] - goal)), 1e-300, 1e300)
+                # On a slope, half of all small moves are accepted. A low aim at first lets a distant chain speed up.
+                gain, aim = (1 / math.sqrt(1 + i), goal) if window else (1.0, 0.2)
+                self.scale = np.clip(self.scale * np.exp(gain * (self.advance()[:, None] - aim)), 1e-300, 1e300)
                 offset = self.x - origin
                 first, second = first + offset, second + offset.T @ offset
             if d > 1 and 0 < window < len(_TUNING_SHARES) - 1 and length > 1:
