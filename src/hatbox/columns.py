@@ -4,6 +4,7 @@ The standard library's `csv` does the reading. Nothing is guessed from the look 
 decimal mark are those under which the cells are numbers, and a file that can be read in two ways is refused.
 """
 
+import contextlib
 import csv
 import io
 import itertools
@@ -22,7 +23,7 @@ import numpy as np
 from hatbox.arrays import Floats, Ints
 from hatbox.errors import HatboxError
 
-MOST_BYTES = 2**30
+MOST_BYTES = 2**28
 _SEPARATORS = "\t;,| "
 _SAMPLE_ROWS = 1000
 # A spreadsheet's #N/A or #DIV/0! is a cell, not a comment.
@@ -33,8 +34,10 @@ _NUMBERS = {
     mark: re.compile(rf"[-+]?(?=\{mark}?\d)(\d*|[1-9]\d{{0,2}}([{group}' ]\d{{3}})+)(\{mark}\d*)?([eEdD][-+]?\d+)?")
     for mark, group in (".,", ",.")
 }
-_DAMAGED = re.compile(r"[-+.,<>~]?\d.*|[-?]*|#.*|n/?a|nan|null|none|[-+]?inf", re.IGNORECASE)
-_PLAIN = str.maketrans("\u2212\u00a0\u202f\u2009\u2019", "-   '", "\x1a")
+_SIMPLE = re.compile(r"[-+.0-9eE]*")
+_DAMAGED = re.compile(r"(.*\W)?\d+[.,]\d.*|[-?]*|#.+|n/?a|nan|null|none|[-+]?inf", re.IGNORECASE)
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+_PLAIN = str.maketrans("\u2212\uff0d\uff0e\u00a0\u202f\u2009\u2019", "--.   '", "\x1a")
 
 
 class Row(NamedTuple):
@@ -60,11 +63,13 @@ def read_columns(file: Any, wanted: Sequence[str | int] | None, counts: Sequence
     if decimal not in (None, ".", ","):
         raise HatboxError(f"The decimal mark is {decimal!r}. Give '.' or ',', or leave it out.")
     source, lines = _read_lines(file)
-    sheet = max((_Sheet(source, lines, separator) for separator in _SEPARATORS), key=lambda each: each.score)
+    sheet = max(
+        (_Sheet(source, lines, separator, min(*counts, 2)) for separator in _SEPARATORS), key=lambda each: each.score
+    )
     if not sheet.score:
         raise HatboxError(
-            f"{source} has no row with two numbers. Save it as text, with columns that are separated by commas, "
-            "semicolons, tabs or spaces."
+            f"{source} has no row with {'two numbers' if min(counts) > 1 else 'a number'}. "
+            "Save it as text, with commas, semicolons, tabs or spaces between the columns."
         )
     numbers, texts = sheet.cells(sheet.choose(wanted, counts))
     return Columns(source, _convert(source, numbers, texts, decimal, sheet.separator), np.array(numbers))
@@ -81,7 +86,7 @@ def _read_lines(file: Any) -> tuple[str, list[str]]:
         raise HatboxError(f"The table is {reprlib.repr(file)}. Give a path or an open file.")
     source, data = str(getattr(file, "name", "The table")), file.read(MOST_BYTES + 1)
     if len(data) > MOST_BYTES:
-        raise HatboxError(f"{source} is larger than the limit of {MOST_BYTES:,} bytes. Merge neighbouring rows.")
+        raise HatboxError(f"{source} is larger than the limit of {MOST_BYTES:,} bytes. Use fewer rows.")
     # The numbers are ASCII in any 8-bit encoding, so a stray byte can only spoil a name.
     text = data.decode(json.detect_encoding(data), "replace") if isinstance(data, bytes) else data.lstrip("\ufeff")
     return source, io.StringIO(text.translate(_PLAIN), newline=None).readlines()
@@ -90,19 +95,18 @@ def _read_lines(file: Any) -> tuple[str, list[str]]:
 class _Sheet:
     """A file under one separator, and how well that turns its first rows into numbers."""
 
-    def __init__(self, source: str, lines: list[str], separator: str) -> None:
+    def __init__(self, source: str, lines: list[str], separator: str, fewest: int) -> None:
         self.source, self.lines, self.separator = source, lines, separator
-        try:
-            self.sample = list(itertools.islice(self.rows(), _SAMPLE_ROWS))
-        except HatboxError:
-            self.sample = []
+        self.sample: list[Row] = []
+        with contextlib.suppress(HatboxError):  # it is raised again if the file is read with this separator
+            self.sample.extend(itertools.islice(self.rows(), _SAMPLE_ROWS))
         patterns = [tuple(i for i, cell in enumerate(row.cells) if _is_number(cell)) for row in self.sample]
-        tabular = [(each, row) for each, row in zip(patterns, self.sample, strict=True) if len(each) > 1]
+        tabular = [(each, row) for each, row in zip(patterns, self.sample, strict=True) if len(each) >= fewest]
         self.score = sum(len(pattern) / sum(map(bool, row.cells)) for pattern, row in tabular)
         if tabular:
             usual = Counter((pattern, len(row.cells)) for pattern, row in tabular[::-1])
             self.numeric, self.width = usual.most_common(1)[0][0]
-            self.first = next(row.line for row in self.sample if self._is_data(row.cells))
+            self.first = self._first_line()
 
     def rows(self, start: int = 1) -> Iterator[Row]:
         """From a line on, the rows that are neither empty nor comments, without any empty cells at their end."""
@@ -114,23 +118,34 @@ class _Sheet:
                 cells = list(map(str.strip, cells))
                 while cells and not cells[-1]:
                     cells.pop()
+                if start + reader.line_num > line + 1 and any(map(self._holds_rows, cells)):
+                    raise _refusal(self.source, line, "A quote opens here and takes in later rows. Close it.")
                 if cells:
                     yield Row(line, cells)
                 line = start + reader.line_num
         except csv.Error as error:
             raise _refusal(self.source, line, f"The row cannot be read ({error}). Check its quotes.") from error
 
+    def _holds_rows(self, cell: str) -> bool:
+        """Whether the later lines of a quoted cell look like rows of their own."""
+        return any(any(map(_is_number, line.split(self.separator))) for line in cell.splitlines()[1:])
+
     def _reader(self, lines: Any) -> Any:
         if self.separator == " ":
             lines = (line.replace("\t", " ").strip() for line in lines)
-        return csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=False)
+        return csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
 
-    def _is_data(self, cells: list[str]) -> bool:
-        """Whether a row is data, perhaps damaged, rather than a title or a header."""
-        found = [cells[i] if i < len(cells) else "" for i in self.numeric]
-        if len(cells) == self.width and _is_number(found[0]):
-            return True
-        return any(map(_is_number, found)) and all(map(_DAMAGED.fullmatch, found))
+    def _first_line(self) -> int:
+        """Where the data begin. A damaged row there must not pass for a title or a header."""
+        found = [[row.cells[i] if i < len(row.cells) else "" for i in self.numeric] for row in self.sample]
+        first = next(i for i, cells in enumerate(found) if all(map(_is_number, cells)))
+        while first:
+            cells, whole = found[first - 1], len(self.sample[first - 1].cells) == self.width
+            damaged = all(_is_number(cell) or _DAMAGED.fullmatch(cell) for cell in cells)
+            if sum(map(_is_number, cells)) + whole + damaged < 2:
+                break
+            first -= 1
+        return self.sample[first].line
 
     def headers(self) -> list[list[str]]:
         """Each line above the data, nearest first, as a row of names. A header may be a comment, as NumPy writes it."""
@@ -146,7 +161,7 @@ class _Sheet:
         listed = f"The file has {self.width} columns{': ' + reprlib.repr(names) if names else ''}"
         if wanted is None:
             # A first column that alone has no name is an index, as pandas writes it.
-            chosen = [i for i in self.numeric if not (i == 0 and len(self.numeric) > 2 and names[:1] == [""])]
+            chosen = [i for i in self.numeric if not (i == 0 and len(self.numeric) > min(counts) and names[:1] == [""])]
             if len(chosen) in counts:
                 return chosen
             raise HatboxError(
@@ -178,7 +193,8 @@ class _Sheet:
         aligned, most = self.separator == " ", self.width
         if above and not aligned and len(above[-1]) > 1:
             most = len(above[-1])
-        numbers, texts = [], [[] for _ in chosen]  # type: ignore[var-annotated]
+        numbers: list[int] = []
+        texts: list[list[str]] = [[] for _ in chosen]
         for line, cells in self.rows(self.first):
             if len(cells) > most or (aligned and max(chosen) < len(cells) < most):
                 remedy = "Mend the row; a decimal comma needs quotes if commas also separate the cells."
@@ -186,6 +202,8 @@ class _Sheet:
             numbers.append(line)
             for column, i in zip(texts, chosen, strict=True):
                 column.append(cells[i] if i < len(cells) else "")
+        if any(map(_SUMMARY.fullmatch, cells)):
+            raise _refusal(self.source, line, "The last row sums up the others. Remove it, or start the line with #.")
         return numbers, texts
 
 
@@ -222,6 +240,9 @@ def _convert(source: str, lines: list[int], texts: list[list[str]], decimal: str
 
 def _leading_numbers(cells: list[str], mark: str) -> Floats:
     """The values of the cells, up to the first that is neither empty nor a number."""
+    if mark == "." and _SIMPLE.fullmatch("".join(cells)):
+        with contextlib.suppress(ValueError):
+            return np.array(cells, dtype=float)
     matches, values = _NUMBERS[mark].fullmatch, []
     plain = str.maketrans(f"{mark}dD", ".ee", " '" + ".,".replace(mark, ""))
     for cell in cells:

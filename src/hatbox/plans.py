@@ -16,6 +16,7 @@ from hatbox.engine.tabled import TableSource
 from hatbox.envelope.alias import tabulate_weights
 from hatbox.envelope.envelope import Envelope, Omitted
 from hatbox.envelope.estimated import BlackBox, estimate_envelope
+from hatbox.envelope.polyline import outline_table
 from hatbox.envelope.proven import prove
 from hatbox.envelope.table import tabulate
 from hatbox.errors import HatboxError, UnprovableError
@@ -71,7 +72,8 @@ class Graph(NamedTuple):
     is_log: bool
 
     def prove(self, low: float, high: float, discrete: bool) -> "TracedEnvelope":
-        envelope = prove(self.root, self.variable, low, high, is_log=self.is_log, discrete=discrete)
+        outlined = None if self.is_log or discrete else outline_table(self.root, self.variable, low, high)
+        envelope = outlined or prove(self.root, self.variable, low, high, is_log=self.is_log, discrete=discrete)
         return TracedEnvelope(**vars(envelope), graph=self)
 
 

@@ -82,7 +82,7 @@ def _ascending(table: Columns) -> Columns:
     x = table.values[0]
     steps = np.diff(x, prepend=x[0])
     direction = np.sign(np.sign(steps).sum()) or 1
-    table.refuse_first(steps * direction < 0, "x = {0} is out of order. Correct it, or sort the rows.")
+    table.refuse_first(steps * direction < 0, "x = {0} is out of order. Sort the rows, or check the columns.")
     return table if direction > 0 else replace(table, values=table.values[:, ::-1], lines=table.lines[::-1])
 
 
@@ -110,7 +110,7 @@ def _bins(table: Columns, edged: bool) -> Columns:
 def _steps(bins: Columns) -> tuple[Floats, Floats]:
     """The outline of a histogram, which drops to zero wherever two bins do not touch."""
     low, high, counts = bins.values
-    bins.refuse_first(low >= high, "The bin from {0} to {1} has no width. Correct its edges.")
+    bins.refuse_first(low >= high, "The bin from {0} to {1} has no width. Check its edges and the columns.")
     # Edges that were computed as centre plus or minus half a width may differ by rounding.
     touching = np.append(abs(low[1:] - high[:-1]) < 1e-9 * np.minimum(np.diff(low), (high - low)[:-1]), False)
     high = np.where(touching, np.roll(low, -1), high)

@@ -1,14 +1,21 @@
 """The commands. Each imports what it needs when it runs, so that help is quick."""
 
 import contextlib
+import decimal
+import json
 import math
-import sys
+import time
 from pathlib import Path
+from typing import Any, BinaryIO, TextIO
 
 import click
 
+import hatbox
 from hatbox.cli import options
 from hatbox.cli.problems import Problem, takes_problem
+from hatbox.errors import HatboxError
+
+_MISFIT = 3  # the exit status of a failed audit; click has 1 for a refusal and 2 for wrong usage
 
 
 class _Group(click.Group):
@@ -41,6 +48,7 @@ def main() -> None:
 @click.option("--workers", type=click.IntRange(min=1), metavar="INTEGER", help="The most threads to use.")
 def sample(
     problem: Problem,
+    stdout: TextIO,
     n: int,
     seed: int | None,
     output: Path | None,
@@ -59,18 +67,138 @@ def sample(
       hatbox sample "k^-2.5" --discrete --domain 1 inf
       hatbox sample "exp(-x^2-y^2+x*y)" --domain -inf inf --domain 0 inf -o xy.csv
       hatbox sample model.py:posterior --log --domain 0 inf
+      hatbox sample "30*x*(1-x)^4" --proposal uniform -M 2.5
+      hatbox sample --table lamp.csv --columns nm,power -n 1e5 -o photons.npy
     """
     from hatbox.cli import output as files
 
     path = None if output == Path("-") else output
     kind = kind or files.format_of(path)
-    with contextlib.redirect_stdout(sys.stderr):  # whatever the user's file prints is no draw
-        sampler = problem.sampler()
+    sampler = problem.sampler()
     like = sampler.sample(0, dtype=dtype)
     batches = sampler.batches(n, rng=seed, dtype=dtype, workers=workers)
     size = n * math.prod(like.shape[1:]) * (like.itemsize if kind == "npy" else 2)
-    with files.opened(path, size) as stream, contextlib.redirect_stdout(sys.stderr):
+    with files.opened(path, size) if path else contextlib.nullcontext(stdout.buffer) as stream:
         if kind == "npy":
             files.write_npy(stream, like, n, batches)
         else:
             files.write_text(stream, "\t" if kind == "tsv" else ",", batches)
+        stream.flush()
+
+
+@main.command()
+@takes_problem
+@options.count(100_000)
+@options.seed
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def inspect(problem: Problem, stdout: TextIO, n: int, seed: int | None, as_json: bool) -> None:
+    """Report the guarantee, acceptance, normalising constant and times.
+
+    \b
+    Examples:
+      hatbox inspect "x^3/expm1(x)" --domain 0 inf
+      hatbox inspect "30*x*(1-x)^4" --proposal "beta(1, 2)" --json
+    """
+    began = time.perf_counter()
+    sampler = problem.sampler()
+    seconds = time.perf_counter() - began
+    run, (low, high) = sampler.measure(n, seed), sampler.log_normalizer
+    within = f"{_exp(low, decimal.ROUND_FLOOR)} to {_exp(high, decimal.ROUND_CEILING)}"
+    omitted = f"{'at most' if sampler.omitted.proven else 'about'} {sampler.omitted.fraction:.2g}"
+    facts: dict[str, tuple[Any, str]] = {
+        "sampler": (repr(sampler), repr(sampler)[1:-1]),
+        "guarantee": (sampler.guarantee, sampler.guarantee),
+        "acceptance": (run.acceptance, f"{run.acceptance:.6g}, in {run.proposals:,} proposals"),
+        "evaluations_per_draw": (run.evaluations / run.draws, f"{run.evaluations / run.draws:.3g}"),
+        "normalizer": (within, within),
+        "log_normalizer": ([end if math.isfinite(end) else None for end in (low, high)], f"{low!r} to {high!r}"),
+        "omitted_mass": (sampler.omitted._asdict(), omitted),
+        "setup_seconds": (seconds, f"{seconds:.3g}, with the loading of compiled code"),
+        "draws_per_second": (run.draws / run.seconds, f"{run.draws / run.seconds:.3g}, on one thread"),
+    }
+    lines = [f"{name.replace('_', ' '):22}{text}" for name, (_, text) in facts.items()]
+    values = {name: value for name, (value, _) in facts.items() if name != "normalizer"}
+    click.echo(json.dumps(values) if as_json else "\n".join(lines), stdout)
+
+
+def _exp(log: float, rounding: str) -> str:
+    """An exponential that may lie far outside the range of floats, rounded outwards."""
+    wide = decimal.Context(prec=30, rounding=rounding, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX, traps=[])
+    value, wide.prec = wide.exp(decimal.Decimal(log)), 7
+    return f"{wide.plus(value):g}"
+
+
+@main.command()
+@takes_problem
+@options.count(20_000)
+@options.seed
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(dir_okay=False, readable=False, path_type=Path),
+    help="A .png, .svg or .pdf file.",
+)
+def plot(problem: Problem, _: TextIO, n: int, seed: int | None, output: Path) -> None:
+    """Picture the density, its envelope and some draws.
+
+    In several dimensions it is a corner plot. It needs Matplotlib: pip install 'hatbox[plot]'.
+
+    \b
+    Example:
+      hatbox plot "sin(x)^2*exp(-x/5)" --domain 0 inf -o waves.png
+    """
+    from hatbox.cli.output import opened
+    from hatbox.plotting.canvas import pyplot
+
+    pyplot().switch_backend("agg")
+    if (kind := output.suffix[1:].lower()) not in pyplot().FigureCanvasBase.get_supported_filetypes():
+        raise HatboxError(f"{output} names no format of picture. End it in .png, .svg or .pdf.")
+    axes = problem.sampler().plot(n=n, rng=seed or 0)
+    figure = (axes.flat[0] if hasattr(axes, "flat") else axes).figure
+    with opened(output) as stream:
+        figure.savefig(stream, format=kind, dpi=150)
+    pyplot().close(figure)
+
+
+@main.command()
+@takes_problem
+@options.count(100_000)
+@options.seed
+def compare(problem: Problem, stdout: TextIO, n: int, seed: int | None) -> None:
+    """Run every method on one density, side by side.
+
+    \b
+    Example:
+      hatbox compare "x*(1-x)^4" --domain 0 1 --proposal "beta(1, 2)"
+    """
+    table = hatbox.compare(**problem.arguments(), proposal=problem.law(), M=problem.bound, n=n, rng=seed)
+    click.echo(table, stdout)
+
+
+@main.command()
+@click.argument("draws", type=click.File("rb"))
+@takes_problem
+@click.option("--draw-columns", type=options.Names(), help="The columns of DRAWS, by name or by position from 1.")
+@click.option("--resolution", type=options.Number(), help="The step to which the draws were rounded.")
+def check(
+    problem: Problem, stdout: TextIO, draws: BinaryIO, draw_columns: list[str | int] | None, resolution: float | None
+) -> None:
+    """Audit a file of draws against a density.
+
+    DRAWS is a .npy array, text with a draw on each line, or - for standard input. The exit status is 3 if they do not
+    fit, as happens to right draws once in a thousand times at most.
+
+    \b
+    Examples:
+      hatbox check x.npy "x*(1-x)^4" --domain 0 1
+      ./generator | hatbox check - --table lamp.csv
+    """
+    from hatbox.cli.inputs import read_draws
+
+    sampler = problem.sampler()
+    values = read_draws(draws, sampler.sample(0).shape[1:], draw_columns, problem.decimal)
+    fit = hatbox.goodness_of_fit(values, sampler, resolution=resolution)
+    click.echo(fit, stdout)
+    if not fit:
+        raise click.exceptions.Exit(_MISFIT)

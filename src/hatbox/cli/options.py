@@ -1,5 +1,6 @@
 """How the commands read their arguments and report failure."""
 
+import csv
 import errno
 from collections.abc import Callable
 from typing import Any
@@ -35,10 +36,10 @@ class Command(click.Command):
 def _in_shell_terms(message: str) -> str:
     for flag in "allow_estimate", "log", "discrete", "histogram":
         message = message.replace(f"{flag}=True", "--" + flag.replace("_", "-"))
-    return message
+    return message.replace("columns=", "--columns").replace("decimal=", "--decimal ").replace("Pass M,", "Pass -M,")
 
 
-class Number(click.ParamType):
+class Number(click.ParamType):  # type: ignore[type-arg]  # older releases of click take no argument
     """A constant formula, such as ``-inf`` or ``2*pi``. Whole numbers stay exact."""
 
     name = "number"
@@ -64,6 +65,16 @@ class Count(Number):
             return whole(super().convert(value, param, ctx), "It")
         except HatboxError as error:
             self.fail(str(error), param, ctx)
+
+
+class Names(click.ParamType):  # type: ignore[type-arg]
+    """Columns, by name or by position from 1, with commas between them."""
+
+    name = "x,y"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> list[str | int]:
+        (names,) = csv.reader([" ".join(value.splitlines())], skipinitialspace=True)
+        return [int(name) - 1 if name.isdecimal() and len(name) < 10 else name for name in names]
 
 
 def count(default: int) -> Decorator:

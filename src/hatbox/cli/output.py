@@ -61,12 +61,9 @@ def _write_all(stream: BinaryIO, data: bytes | memoryview) -> None:
 
 
 @contextlib.contextmanager
-def opened(path: Path | None, least_size: int = 0) -> Iterator[BinaryIO]:
-    """Standard output, a device or pipe, or a new file that takes the place of `path` only if all goes well."""
-    if path is None:
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
-    elif path.exists() and not path.is_file():
+def opened(path: Path, least_size: int = 0) -> Iterator[BinaryIO]:
+    """A device or pipe, or else a new file that takes the place of `path` only if all goes well."""
+    if path.exists() and not path.is_file():
         with path.open("wb") as stream:
             yield stream
     else:
@@ -82,7 +79,8 @@ def _replacing(path: Path, least_size: int) -> Iterator[BinaryIO]:
         raise HatboxError(f"There is no permission to write {path}. Write somewhere else.")
     if least_size > (free := shutil.disk_usage(path.parent).free):
         raise HatboxError(
-            f"The draws need {least_size / 1e9:,.1f} GB, and {path.parent} has {free / 1e9:,.1f} GB free. Ask for fewer."
+            f"The draws need {least_size / 1e9:,.1f} GB or more, and {path.parent} has {free / 1e9:,.1f} GB free. "
+            "Ask for fewer."
         )
     draft = path.with_name(f".hatbox-{secrets.token_hex(6)}.part")
     try:

@@ -40,7 +40,7 @@ def without_guards(root: Node) -> tuple[Node, list[Clause]]:
     for node in walk([root]):
         found, inner = _own_guards(node)
         if inner is None:
-            found = [(guards[arg][0], guards[arg][1] * _slope_sign(node, arg)) for arg in node.args if arg in guards]
+            found = [(guards[arg][0], guards[arg][1] * slope_sign(node, arg)) for arg in node.args if arg in guards]
         elif inner in guards:
             found.append(guards[inner])
         signs = {sign for _, sign in found}
@@ -61,7 +61,7 @@ def _own_guards(node: Node) -> tuple[list[tuple[dict[Clause, None], int]], Node 
     return [], None
 
 
-def _slope_sign(node: Node, arg: Node) -> int:
+def slope_sign(node: Node, arg: Node) -> int:
     """Whether a node rises or falls with an argument, if it is linear in that; otherwise 0."""
     if node.op in (op.add, op.total, op.negative):
         return -1 if node.op is op.negative else 1

@@ -215,7 +215,8 @@ def _common_part(chain: Operation, a: Node, b: Node, combine: Callable[[Node, No
 
 
 def _counted(chain: Operation, root: Node) -> Counter[Node]:
-    operands, pending = [], [root]
+    operands: list[Node] = []
+    pending = [root]
     while pending and len(operands) + len(pending) < _MOST_SHARED:
         node = pending.pop()
         if node.op is chain:

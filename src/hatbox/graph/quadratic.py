@@ -148,11 +148,10 @@ class _Reader:
         while queue:
             node = self.nodes[-heapq.heappop(queue)]
             weight = weights.pop(node)
+            passed: list[tuple[Node, Doubled]] = []
             if node.op is CONSTANT:
-                passed = []
                 _add_to(leaves, _ONE, weight.times(Doubled(node.payload)))
             elif node.op is op.total and self.degrees[node] < 2:
-                passed = []
                 for leaf, share in self.leaves(node.args[0]).items():
                     _add_to(leaves, leaf, _summed(share, node.args[0].rows).times(weight))
             elif not (passed := self._linear_step(node, weight)):

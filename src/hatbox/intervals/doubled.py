@@ -62,7 +62,8 @@ def contract(a: Doubled, b: Doubled) -> Doubled:
     high, low = np.zeros((2, a.high.shape[1], b.high.shape[1]))
     rows = max(_STEPS_PER_CALL // high.size, 1)
     for start in range(0, len(a.high), rows):
-        _accumulate(*[field[start : start + rows] for field in (a.high, a.low, b.high, b.low)], high, low)
+        part = slice(start, start + rows)
+        _accumulate(a.high[part], a.low[part], b.high[part], b.low[part], high, low)
     size, other = abs(a.high), abs(b.high)
     steps = np.count_nonzero(size, axis=0) + 1
     error = (a.error + _ROUNDING * steps * size).T @ (other + b.error) + size.T @ b.error

@@ -38,7 +38,7 @@ def plan_gaussian(quadratic: Quadratic, domain: Domain) -> Plan | None:
         if np.isfinite([quadratic.low, quadratic.high]).any():
             return _plan_truncated(quadratic, whitening, domain)
     volume = log_volume(frame)
-    slack = error * (domain.dimension + frame.slope @ frame.slope) + _rounding(volume, frame.height, domain)
+    slack = error * (domain.dimension + float(frame.slope @ frame.slope)) + _rounding(volume, frame.height, domain)
     normal = _standard_normal()
     return Plan(
         GaussianSource(frame, normal.source),

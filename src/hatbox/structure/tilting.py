@@ -54,7 +54,8 @@ def tightest_first(frame: Frame, low: Floats, high: Floats) -> Ints:
     rows = frame.factor[bounded]
     covariance, mean = rows @ rows.T, frame.origin[bounded]
     variance, root = np.diag(covariance).copy(), np.zeros_like(covariance)
-    floor, low, high, order = 1e-14 * variance, low[bounded], high[bounded], []
+    floor, low, high = 1e-14 * variance, low[bounded], high[bounded]
+    order: list[int] = []
     for step in range(len(mean)):
         spread = np.sqrt(np.maximum(variance, floor))
         cut = cut_normals(np.zeros(len(mean)), (low - mean) / spread, (high - mean) / spread)

@@ -1,0 +1,32 @@
+"""Reading a file of draws."""
+
+import io
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hatbox.columns import read_columns
+from hatbox.errors import HatboxError
+
+
+def read_draws(
+    file: io.BufferedReader | BinaryIO, event: tuple[int, ...], columns: list[str | int] | None, decimal: str | None
+) -> NDArray[Any]:
+    """A .npy array, or text with a draw on each line."""
+    if not file.seekable():
+        name, file = file.name, io.BytesIO(file.read())
+        file.name = name
+    is_array = file.read(len(np.lib.format.MAGIC_PREFIX)) == np.lib.format.MAGIC_PREFIX
+    file.seek(0)
+    if not is_array:
+        table = read_columns(file, columns, event or (1,), decimal)
+        table.refuse_first(np.isnan(table.values).any(axis=0), "A cell is missing. Fill it in, or remove the row.")
+        return table.values.T.reshape(-1, *event)
+    if columns:
+        raise HatboxError(f"{file.name} is a .npy array, which is read whole. Leave out the columns.")
+    try:
+        draws: NDArray[Any] = np.load(file, allow_pickle=False)
+    except (ValueError, MemoryError, EOFError) as error:
+        raise HatboxError(f"{file.name} cannot be read as an array of numbers: {error}") from error
+    return draws
