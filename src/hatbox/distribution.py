@@ -164,6 +164,8 @@ class Distribution(Drawing):
 
     def _log_weights(self, domain: Domain) -> Floats:
         low, high = domain.sides[0]
+        if max(-low, high) > 2**53:
+            raise HatboxError(f"Floats cannot tell the integers near {low} apart. Number the weights from nearer to 0.")
         return self._plan.log_density(np.arange(int(high - low) + 1, dtype=np.float64) + low)
 
     @cached_property

@@ -164,6 +164,11 @@ def test_the_error_estimate_owns_up_to_noise():
     assert np.abs(s.cdf(k) - stats.poisson(1e9).cdf(k)).max() < s.integration_error < 1e-5
 
 
+def test_the_error_estimate_owns_up_to_coarse_floats():
+    s, z = hb.Sampler(lambda x: -((x - 1e14) ** 2) / 2, REAL, log=True), np.arange(-6, 6, 1 / 64)
+    assert np.abs(s.cdf(1e14 + z) - special.ndtr(z)).max() < s.integration_error < 1e-4
+
+
 def test_weights():
     s = hb.Sampler([0, 1, 0, 2, 1], (10, 14))
     assert_allclose(s.pmf([9, 10, 11, 13, 13.5, 15]), [0, 0, 0.25, 0.5, 0, 0])
@@ -173,6 +178,8 @@ def test_weights():
     assert_allclose([s.mean(), s.variance()], [12.75, 1.1875])
     assert_allclose(s.truncate(11.5, 20).pmf([11, 13, 14]), [0, 2 / 3, 1 / 3])
     assert_allclose(hb.Sampler([1, 1e-200]).ccdf(0), 1e-200)
+    with pytest.raises(hb.HatboxError, match="nearer to 0"):
+        hb.Sampler([1, 2], (2**62, 2**62 + 1)).cdf(0)
 
 
 @pytest.mark.parametrize("name", ["beta", "normal", "few"])

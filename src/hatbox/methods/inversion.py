@@ -73,7 +73,8 @@ class Inversion(Distribution):
         if not self.u_error <= tolerance:
             raise HatboxError(
                 f"The error in u would be about {self.u_error:.1g}, above the tolerance of {tolerance:g}: the density "
-                "oscillates too much, or its terms cancel. Pass a larger tolerance, or use Sampler, which is exact."
+                "oscillates too much, its terms cancel, or floats are too coarse for it. Pass a larger tolerance, or "
+                "use Sampler, which is exact."
             )
         super().__init__(replace(plan, source=_Quantiles(law, plan.source.support), method="inversion"), name)
 

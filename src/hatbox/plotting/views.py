@@ -120,6 +120,8 @@ class View:
         for crowd in sorted(self._crowds(quantiles), key=lambda each: each[0]):
             pad = max((crowd[-1] - crowd[0]) / 2, 2.5 * discrete, 1e3 * np.spacing(np.abs(crowd).max()))
             windows += [max(crowd[0] - pad, low), min(crowd[-1] + pad, high)]
+        if not windows:
+            return self
         # An end stays only if some quantile lies between it and the nearest window.
         first = [self.knots[0]] if quantiles[0] < windows[0] else []
         last = [self.knots[1]] if quantiles[-1] > windows[-1] else []

@@ -24,7 +24,7 @@ def moment(
     panels = resolve_moment(integrand, panels, centre, power)
     panels = panels.take(np.flatnonzero(panels.log_mass > -np.inf))
     (left, right), step, z = panels.edges, integrand.step(panels.edges), chebyshev.lobatto(chebyshev.TERMS)
-    width = np.where(integrand.discrete & (step == 0), 0.0, right - left)
+    width = right - left - (integrand.discrete & (step == 0))
     along = width * z[:, None]
     linear = integrand.bands.direction[panels.chart] == 0
     offsets = np.where(

@@ -18,6 +18,7 @@ from hatbox.quadrature import chebyshev
 _ROOM = 64
 # A polynomial whose last coefficients are above this share of its mean may dip below zero, and gives way to a constant.
 _ROUGH = 1e-4
+_MOST_SINGLES = 2**18  # narrow panels are cut into their integers at once, unless there are more than this
 _BATCH = 4096
 
 
@@ -67,8 +68,9 @@ class Integrand:
     def fit(self, edges: Floats, charts: Ints) -> Panels:
         if self.discrete:
             pieces = np.where(self._narrow(edges), edges[1] - edges[0], 1).clip(max=2 * _ROOM).astype(np.int64)
-            edges, parent = cutting.split(edges, pieces, discrete=True)
-            charts = charts[parent]
+            if pieces.sum() <= _MOST_SINGLES:
+                edges, parent = cutting.split(edges, pieces, discrete=True)
+                charts = charts[parent]
         parts = []
         for chart in np.unique(charts):
             own = edges[:, charts == chart]
@@ -108,8 +110,6 @@ class Integrand:
         top = np.maximum(y.max(axis=0), -np.finfo(float).max)
         shape, mean, error = self._interpolate(edges, t.T, np.exp(y - top))
         unit = top + np.log(edges[1] - edges[0])
-        # Between neighbouring floats, a density has no values to be wrong about.
-        error[~cutting.divisible(edges, self.discrete)] = 0.0
         noisy = error <= noise / 4 * mean
         return Panels(edges, np.full(len(top), chart), shape, unit + np.log(mean), unit + np.log(error), noisy, log_gap)
 
@@ -134,4 +134,6 @@ class Integrand:
         mean, error = chebyshev.mean(chebyshev.spread(series, self.step(edges))), np.abs(series[-2:]).sum(axis=0)
         flat = narrow | ~(error < _ROUGH * mean)
         shape = np.where(flat, np.eye(chebyshev.TERMS, 1), series / mean)
-        return shape, np.where(flat, plain_mean, mean), np.where(flat, variation / 4, error)
+        # Between neighbouring floats, the plain mean is the trapezoidal rule, whose error is of second order.
+        flat_error = np.where(cutting.divisible(edges, self.discrete), variation, variation**2) / 4
+        return shape, np.where(flat, plain_mean, mean), np.where(flat, flat_error, error)
