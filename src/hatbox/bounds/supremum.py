@@ -8,6 +8,7 @@ and holds next to none of it.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -108,10 +109,30 @@ def supremum(regions: Sequence[Region], log_mass: float, goal: Goal) -> Supremum
     return Supremum(float(best[0]), float(max(high, best[0])), best[1])
 
 
-def _surely_reached(values: Floats) -> Floats:
-    """Lower ends of enclosures at points, lowered further for the rounding of constants that nearly cancel."""
-    low, high = values
-    return np.where(low == np.inf, low, np.fmax(low - 8 * (high - low), -np.inf))
+class _Values:
+    """Enclosures of a graph on boxes of shape (2, variables, boxes), in wide intervals where plain ones overflow."""
+
+    def __init__(self, root: Node, variables: Sequence[Node], blurred: bool = False) -> None:
+        self.plain = Program([root], variables, blurred=blurred)
+        self._wide = Program([with_magnitudes(root)], variables, blurred=blurred)
+
+    def __call__(self, boxes: Floats) -> Floats:
+        values: Floats = self.plain.enclose(*_sides(boxes))[0][:, 0]
+        if (overflowed := values[1] == np.inf).any():
+            values[:, overflowed] = self._wide.enclose_wide(*map(Wide, _sides(boxes[..., overflowed])))[0][:, 0]
+        return values
+
+    def at(self, points: Floats) -> Floats:
+        return self(np.array([points, points]))
+
+
+def _sides(boxes: Floats) -> list[Floats]:
+    return [boxes[:, [i]] for i in range(boxes.shape[1])]
+
+
+def _witness(root: Node, variables: Sequence[Node]) -> _Values:
+    """Lower bounds allow for rounded constants. Otherwise ``x / (1 / 3) - 3 * x`` would grow without limit."""
+    return _Values(root, variables, blurred=True)
 
 
 def _is_dust(left: Floats, right: Floats) -> Bools:
@@ -137,15 +158,17 @@ class Stretch:
     def cost(self) -> int:
         return self.chart.cost
 
+    @cached_property
+    def _values(self) -> _Values:
+        return _witness(self.chart.root, [self.chart.variable])
+
     def cover(self) -> Floats:
         return cells.cover(self.low, self.high, self.discrete, coarseness=2)
 
     def best(self, edges: Floats) -> tuple[float, tuple[float, ...]]:
         t = edges[0] * (1 - _INSIDE) + edges[1] * _INSIDE
-        (values,) = self.chart.enclose(iv.point(t := np.floor(t) if self.discrete else t))
-        if (loose := ~(values[1] - values[0] < 1)).any():
-            (values[:, loose],) = self.chart.enclose(iv.point(t[loose]), wide=True)
-        reached = _surely_reached(values)
+        t = np.floor(t) if self.discrete else t
+        reached = self._values.at(t[None])[0]
         if not self.discrete:
             reached[_is_dust(*edges)] = -np.inf
         i = int(np.argmax(reached))
@@ -157,8 +180,8 @@ class Stretch:
         outermost = abs(ends.sum()) == cells.SLIVER or (np.abs(ends).max() == LARGEST and np.abs(ends).min() < 1e305)
         if not outermost:
             return False
-        (nearer,) = self.chart.enclose(iv.point(np.sign(t) * abs(t) ** 0.9), wide=True)
-        return bool(value > nearer[1, 0] + _STILL_RISING > -np.inf)
+        nearer = self._values.at(np.array([[np.sign(t) * abs(t) ** 0.9]]))[1, 0]
+        return bool(value > nearer + _STILL_RISING > -np.inf)
 
     def ceilings(self, edges: Floats) -> Floats:
         points = cells.last_points(edges, self.discrete)
@@ -209,14 +232,8 @@ class _Slopes:
     """A graph of several variables and its gradient, enclosed on boxes of shape (2, variables, boxes)."""
 
     def __init__(self, root: Node, variables: Sequence[Node]) -> None:
-        self.value, self._wide = Program([root], variables), Program([with_magnitudes(root)], variables)
+        self.natural = _Values(root, variables)
         self.gradient = Program([differentiate(root, x) for x in variables], variables)
-
-    def natural(self, boxes: Floats) -> Floats:
-        values: Floats = self.value.enclose(*_sides(boxes))[0][:, 0]
-        if (overflowed := values[1] == np.inf).any():
-            values[:, overflowed] = self._wide.enclose_wide(*map(Wide, _sides(boxes[..., overflowed])))[0][:, 0]
-        return values
 
     def slopes(self, boxes: Floats) -> Floats:
         return np.concatenate(self.gradient.enclose(*_sides(boxes)), axis=1)
@@ -229,11 +246,8 @@ class _Slopes:
         centres = np.array([centre, centre])
         rise = iv.total(iv.multiply(slopes, iv.subtract(boxes, centres)))
         bound = iv.add(self.natural(centres)[:, None], rise)[1, 0]
-        return np.fmin(self.natural(boxes)[1], np.where(bound > -np.inf, bound, np.inf))
-
-
-def _sides(boxes: Floats) -> list[Floats]:
-    return [boxes[:, [i]] for i in range(boxes.shape[1])]
+        ceilings: Floats = np.fmin(self.natural(boxes)[1], np.where(bound > -np.inf, bound, np.inf))
+        return ceilings
 
 
 class Box:
@@ -244,14 +258,14 @@ class Box:
     ) -> None:
         self._h, self._density, self.discrete = _Slopes(root, variables), _Slopes(density, variables), discrete
         self._whole = np.array([cells.reach(*side, discrete) for side in sides], float).T[..., None]
-        self.cost = self._h.value.cost + self._h.gradient.cost
+        self._values, self.cost = _witness(root, variables), self._h.natural.plain.cost + self._h.gradient.cost
 
     def cover(self) -> Floats:
         return self._whole
 
     def best(self, edges: Floats) -> tuple[float, tuple[float, ...]]:
         x = self._between(edges, _INSIDE)
-        reached = _surely_reached(self._h.natural(np.array([x, x])))
+        reached = self._values.at(x)[0]
         if not self.discrete:
             reached[_is_dust(*edges).any(axis=0)] = -np.inf
         return reached.max(), tuple(x[:, np.argmax(reached)].tolist())
@@ -293,7 +307,7 @@ class Box:
     def _between(self, edges: Floats, share: float) -> Floats:
         """Points of cells: by an even scale across a short one, and by a logarithmic scale across a long one."""
         first, last = np.arcsinh(edges)
-        x = np.where(
+        x: Floats = np.where(
             last - first > 1, np.sinh(first + (last - first) * share), edges[0] * (1 - share) + edges[1] * share
         )
         return np.floor(x) if self.discrete else x

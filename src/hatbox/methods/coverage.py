@@ -80,7 +80,7 @@ def within(domain: Domain, x: NDArray[Any]) -> Bools:
     """Which of an array of points lie in a domain."""
     low, high = np.clip(np.array(domain.sides, float).T, -LARGEST, LARGEST).reshape(2, *domain.event_shape)
     inside: Bools = (low <= x) & (x <= high)
-    return inside.all(axis=1) if domain.event_shape else inside
+    return np.asarray(inside.all(axis=1)) if domain.event_shape else inside
 
 
 def uncovered(domain: Domain, support: Domain) -> Iterator[tuple[int, float, tuple[float, float]]]:

@@ -37,7 +37,8 @@ class LogTarget:
     def __call__(self, x: Floats) -> Floats:
         if self._program is None:
             return self._by_function(x)
-        y, *slacks = (each[0] for each in self._program.values(*x.reshape(len(x), -1).T))
+        rows: list[Floats] = [each[0] for each in self._program.values(*x.reshape(len(x), -1).T)]
+        y, *slacks = rows
         doubtful: Bools = np.isnan(y)
         for slack in slacks:
             doubtful |= slack < 0

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hatbox.arrays import Bools, Floats
 from hatbox.domain import Domain
@@ -86,7 +87,8 @@ class _Walk:
 
     def __init__(self, density: Density, count: int, start: Any, rng: np.random.Generator, progress: Progress) -> None:
         self.domain, self.rng, self.progress = density.domain, rng, progress
-        self.scale, self.shape = np.ones((count, 1)), np.eye(self.domain.dimension)
+        self.scale: Floats = np.ones((count, 1))
+        self.shape: NDArray[Any] = np.eye(self.domain.dimension)
         self.evaluations = self.steps = 0
         candidates = _scattered(self.domain, count, rng) if start is None else _given(start, self.domain, count)[None]
         self.target = LogTarget(density, candidates[0].reshape(-1, *self.domain.event_shape))
@@ -151,7 +153,7 @@ def _scattered(domain: Domain, count: int, rng: np.random.Generator) -> Floats:
     shape = _CANDIDATES, count, domain.dimension
     u, z = rng.random(shape), rng.standard_normal(shape) * 10 ** rng.uniform(-2, 2, (*shape[:2], 1))
     closed = [np.isfinite(low) & np.isfinite(high), np.isfinite(low), np.isfinite(high)]
-    x = np.select(closed, [low * (1 - u) + high * u, low + np.abs(z), high - np.abs(z)], z)
+    x: Floats = np.select(closed, [low * (1 - u) + high * u, low + np.abs(z), high - np.abs(z)], z)
     return np.rint(x) if domain.discrete else x
 
 

@@ -3,6 +3,7 @@
 import math
 import numbers
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -96,11 +97,14 @@ class Rejection(Distribution):
         with np.errstate(over="ignore", under="ignore"):
             #: The constant in use. `log_M` holds its logarithm, also where M itself is beyond floats.
             self.M = float(np.exp(self.log_M) if M is None else M)
-        if plan is None:
-            unknown = (-math.inf, self.log_M), self.log_M, Omitted(0.0, False)
-            plan = Plan(self._darts, density.domain, "", "", *unknown, LogRatio(density, self._proposal).target)
-        changes = {"source": self._darts, "guarantee": guarantee, "log_hat_mass": self.log_M}
-        super().__init__(Plan(**vars(plan) | changes | {"method": f"M = {in_digits(self.log_M)}"}), density.name)
+        plan = replace(
+            plan or _blank_plan(density, self._proposal, self._darts, self.log_M),
+            source=self._darts,
+            method=f"M = {in_digits(self.log_M)}",
+            guarantee=guarantee,
+            log_hat_mass=self.log_M,
+        )
+        super().__init__(plan, density.name)
 
     def trials(self, n: float, rng: Seed = None) -> Ints:
         """The number of proposals behind each draw of ``sample(n, rng=rng)``. It is geometric, with mean M / Z."""
@@ -152,6 +156,12 @@ def _plan_for(density: Density, allow_estimate: bool = False) -> Plan:
         return (plan_joint if density.domain.event_shape else plan_density)(density, allow_estimate)
     except EnvelopeError as error:
         raise UnprovableError(f"The target itself could not be bounded. {error}") from error
+
+
+def _blank_plan(density: Density, proposal: Proposal, source: DartSource, log_m: float) -> Plan:
+    """For a target of which nothing is known, but that its mass is at most M."""
+    log_density = LogRatio(density, proposal).target
+    return Plan(source, density.domain, "", "asserted", (-math.inf, log_m), log_m, Omitted(0.0, False), log_density)
 
 
 def _log_mass(plan: Plan) -> float:

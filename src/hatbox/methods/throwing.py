@@ -18,6 +18,7 @@ from hatbox.engine.source import Counts, Source
 from hatbox.errors import EnvelopeError
 from hatbox.jit import lean_kernel
 from hatbox.methods.streams import subkey
+from hatbox.progress import Progress
 
 #: Below this rate of acceptance, a single draw would take about a second or more.
 LEAST_ACCEPTANCE = 1e-7
@@ -56,9 +57,10 @@ class DartSource(Source):
     def trials(self, key: int, out: Ints) -> None:
         """Write the number of darts that each of the first draws took."""
         done = 0
-        for _, hits, before, _ in self._hits(key, 0, len(out)):
-            out[done : done + len(hits)] = np.diff(hits, prepend=before)
-            done += len(hits)
+        with Progress(len(out)) as progress:
+            for _, hits, before, _ in self._hits(key, 0, len(out)):
+                out[done : done + len(hits)] = np.diff(hits, prepend=before)
+                progress.update(done := done + len(hits))
 
     def _hits(self, key: int, start: int, n: int) -> Iterator[tuple[NDArray[Any], Ints, int, float]]:
         """Each round that holds wanted draws: its points, their places, that of the hit before, the share evaluated."""
