@@ -151,6 +151,6 @@ def plan_weights(weights: ArrayLike, domain: Any, log: bool) -> Plan:
     )
 
 
-def _log_weight(weights: Floats, first: int, log_unit: float, k: Floats) -> Floats:
+def _log_weight(weights: Floats, first: float, log_unit: float, k: Floats) -> Floats:
     with np.errstate(divide="ignore"):
         return np.log(weights[(k - first).astype(np.int64)]) + log_unit

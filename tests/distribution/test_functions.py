@@ -219,6 +219,14 @@ def test_a_far_tail_gets_a_fresh_proof():
     assert_allclose(tail.truncate(high=100.01).mean(), stats.truncnorm(100, 100.01).mean(), rtol=1e-11)
 
 
+@pytest.mark.parametrize("method", [hb.Ziggurat, hb.RatioOfUniforms, lambda f: hb.Rejection(f, stats.cauchy())])
+def test_the_classic_methods_are_distributions_too(method):
+    s = method(stats.norm())
+    assert_allclose([s.cdf(1), s.pdf(1), s.variance()], [special.ndtr(1), stats.norm.pdf(1), 1], rtol=1e-11)
+    assert s.truncate(40).guarantee == "proven"
+    assert_allclose(s.truncate(0).to_scipy().mean(), np.sqrt(2 / np.pi))
+
+
 def test_a_discrete_truncation_includes_both_ends():
     s = build("few")[0]
     assert set(s.truncate(0.5, 3).sample(1000, rng=1)) == {1, 2, 3}

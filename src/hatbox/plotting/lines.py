@@ -28,4 +28,5 @@ def _log_bands(bands: Bands, x: Floats) -> Floats:
         along, covered = np.nan_to_num((t - first) / (last - first)), (first <= t) & (t <= last)
         for line, ends in zip(heights, (bands.hat, bands.squeeze), strict=True):
             line[covered] = (ends[0, cell] * (1 - along) + ends[1, cell] * along)[covered]
-    return np.add(np.log(heights), bands.log_scale, out=heights)
+    logs: Floats = np.log(heights) + bands.log_scale
+    return logs

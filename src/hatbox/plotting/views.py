@@ -15,7 +15,7 @@ from hatbox.arrays import Floats
 PROBABILITIES = np.linspace(0.001, 0.999, 999)
 # A crowd has so many quantiles that are so much denser than the axis as a whole. It reaches out to its fringe.
 _CROWD_QUANTILES, _CROWD_DENSITY, _FRINGE_DENSITY = 30, 25.0, 5.0
-_MOST_CROWDS = 4
+_MOST_CROWDS = 6
 _MARGIN = 0.05
 #: Up to this many integers are shown one by one.
 FEW_INTEGERS = 120
@@ -98,7 +98,7 @@ class View:
         return np.log(x) if self.scale == "log" else np.arcsinh(x / self.linear_width) if self.scale == "asinh" else x
 
     def _crowds(self, quantiles: Floats) -> list[Floats]:
-        """The quantiles of each crowd, the largest first."""
+        """The quantiles of each crowd. Many crowds make a pattern, which is best seen as it is."""
         places = self.place(quantiles)
         # Over several quantiles at a time, since those of draws are ragged.
         density = 4 / len(quantiles) / (places[4:] - places[:-4])
@@ -106,7 +106,7 @@ class View:
         crowds = [
             quantiles[a + 1 : b + 3] for a, b in runs if (density[a:b] > _CROWD_DENSITY).sum() >= _CROWD_QUANTILES
         ]
-        return sorted(crowds, key=len, reverse=True)[:_MOST_CROWDS]
+        return crowds if len(crowds) <= _MOST_CROWDS else []
 
     def _widened(self, low: float, high: float, reach: float = 0.3) -> "View":
         """With margins, or out to an end of the support that is within `reach`."""
@@ -117,7 +117,7 @@ class View:
 
     def _broken(self, quantiles: Floats, low: float, high: float, discrete: bool) -> "View":
         windows = []
-        for crowd in sorted(self._crowds(quantiles), key=lambda each: each[0]):
+        for crowd in self._crowds(quantiles):
             pad = max((crowd[-1] - crowd[0]) / 2, 2.5 * discrete, 1e3 * np.spacing(np.abs(crowd).max()))
             windows += [max(crowd[0] - pad, low), min(crowd[-1] + pad, high)]
         if not windows:
