@@ -20,7 +20,7 @@ from hatbox.tracing.density import Density
 
 _LAYER_BITS = 11
 _LAYERS = 2**_LAYER_BITS
-_TAIL = 2.0**-13  # the share of the mass, at each end, that the layers leave to the tail
+_TAIL = 2.0**-17  # the share of the mass, at each end, that the layers leave to the tail
 _STEPS = 16  # into which each cell of the envelope is cut
 _SLACK = 1e-12
 
