@@ -138,8 +138,9 @@ class View:
         ticks, labels = [], []
         for low, high, room in zip(self.knots[:-1], self.knots[1:], np.diff(self.places), strict=True):
             digits = 2 + max(int(np.ceil(np.log10(max(abs(low), abs(high)) / (high - low)))), 0)
-            fitting = int(room * 80 / (digits + 5))
-            inset = (high - low) * min(0.007 * (digits + 2) / room, 0.45)
+            characters = digits + 4 * ("e" in f"{low / 2 + high / 2:.{max(digits, 6)}g}")
+            fitting = int(room * 80 / (characters + 5))
+            inset = (high - low) * min(0.007 * (characters + 2) / room, 0.45)
             values = MaxNLocator(fitting + 1, steps=[1, 2, 5, 10], min_n_ticks=1).tick_values(low + inset, high - inset)
             for value in [each for each in values if low + inset <= each <= high - inset][: fitting + (room > 0.15)]:
                 ticks.append(value)
