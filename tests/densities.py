@@ -24,6 +24,7 @@ SCALES = {
     "narrower than floats": Case(lambda x: exp(-((x - 1e17) ** 2) / 2), REAL, ROOT_2PI),
     "tiny": Case(lambda x: exp(-x / 1e-300), POSITIVE, 1e-300),
     "huge": Case(lambda x: exp(-x / 1e300), POSITIVE, 1e300),
+    "slope below floats": Case(lambda x: exp(-(x * 1e-200) * 1e-200 * 1e300), POSITIVE, 1e100),
     "600 decades": Case(lambda x: 1 / x, (1e-300, 1e300), 600 * log(10)),
     "needle": Case(lambda x: exp(-abs(x)) + 1e7 * exp(-(((x - 1e5) / 1e-7) ** 2)), REAL, 2 + sqrt(pi)),
     "far tail": Case(lambda x: exp(5e7 - x * x / 2), (1e4, inf), 1e-4),

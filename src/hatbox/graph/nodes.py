@@ -5,6 +5,7 @@ immutable and interned, so two expressions with the same structure are the same 
 in the user's code can make a graph very deep.
 """
 
+import contextlib
 import math
 import os
 import threading
@@ -78,7 +79,9 @@ class Operation:
             return args[-1]
         fixed = () if payload is None else (payload,)
         if all(arg.op is CONSTANT for arg in args):
-            with np.errstate(all="ignore"):
+            # A result beyond the range of floats stays a formula, if wide intervals can follow it there.
+            extremes: Any = "raise" if self.wide and self.log_form else "ignore"
+            with contextlib.suppress(FloatingPointError), np.errstate(all="ignore", over=extremes, under=extremes):
                 return constant(np.ravel(self.value(*fixed, *(np.reshape(arg.payload, (-1, 1)) for arg in args))))
         if self.shortcut and (simpler := self.shortcut(*fixed, *args)) is not None:
             simpler = as_node(simpler)

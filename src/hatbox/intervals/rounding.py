@@ -12,7 +12,7 @@ import numba
 import numpy as np
 
 from hatbox.arrays import Floats
-from hatbox.jit import kernel, step
+from hatbox.jit import kernel, lean_kernel, step
 
 Interval: TypeAlias = Floats
 
@@ -35,17 +35,17 @@ ELEMENTARY = Accuracy(8 * EPSILON)
 
 
 def add(a: Interval, b: Interval) -> Interval:
-    return _combine(_ADD, np.ascontiguousarray(a), np.ascontiguousarray(b))
+    return _combined(_ADD, a, b)
 
 
 def multiply(a: Interval, b: Interval) -> Interval:
     """Enclose the product, where an exact zero times anything is zero."""
-    return _combine(_MULTIPLY, np.ascontiguousarray(a), np.ascontiguousarray(b))
+    return _combined(_MULTIPLY, a, b)
 
 
 def divide(a: Interval, b: Interval) -> Interval:
     """Enclose the quotient at every non-zero value of `b`."""
-    return _combine(_DIVIDE, np.ascontiguousarray(a), np.ascontiguousarray(b))
+    return _combined(_DIVIDE, a, b)
 
 
 def matrix_product(a: Interval, b: Interval) -> Interval:
@@ -74,6 +74,21 @@ _NO_PINS = np.empty((0, 3))
 def pad(y: Interval, accuracy: Accuracy) -> Interval:
     """Pad `y` in place."""
     return widen(y, accuracy, y, _NO_PINS)
+
+
+def _combined(kind: int, a: Interval, b: Interval) -> Interval:
+    """Broadcast and flatten, so that the arithmetic runs in one loop that vectorises."""
+    (_, rows, cells), (_, other_rows, other_cells) = a.shape, b.shape
+    out = np.empty((2, rows if other_rows == 1 else other_rows, cells if other_cells == 1 else other_cells))
+    _combine(kind, _spread(a, out.shape), _spread(b, out.shape), out.ravel())
+    return out
+
+
+def _spread(a: Interval, shape: tuple[int, ...]) -> Floats:
+    if a.shape != shape:
+        a, narrow = np.empty(shape), a
+        a[...] = narrow
+    return a.ravel()
 
 
 @numba.extending.intrinsic  # type: ignore[untyped-decorator]
@@ -131,51 +146,34 @@ def _quotient_down(a: float, b: float) -> float:
 
 
 @step
-def _spread(a: Interval, rows: int, cells: int) -> Floats:
-    """Broadcast and flatten, so that the arithmetic runs in one loop that vectorises."""
-    if a.size == 2 * rows * cells:
-        return a.reshape(a.size)
-    flat = np.empty(2 * rows * cells)
-    if a.size == 2:
-        rows, cells = 1, rows * cells
-    for end in range(2):
-        for row in range(rows):
-            source, start = row if a.shape[1] > 1 else 0, np.uint64((end * rows + row) * cells)
-            if a.shape[2] > 1:
-                for cell in range(cells):
-                    flat[start + np.uint64(cell)] = a[end, source, cell]
-            else:
-                value = a[end, source, 0]
-                for cell in range(cells):
-                    flat[start + np.uint64(cell)] = value
-    return flat
+def _product(p: float, q: float, r: float, s: float) -> tuple[float, float]:
+    """[p, q] times [r, s]."""
+    low = min(_product_down(p, r if p >= 0 else s), _product_down(q, r if q >= 0 else s))
+    return low, -min(_product_down(-p, s if p >= 0 else r), _product_down(-q, s if q >= 0 else r))
 
 
-@kernel
-def _combine(kind: int, left: Interval, right: Interval) -> Interval:
-    rows = left.shape[1] if right.shape[1] == 1 else right.shape[1]
-    cells = left.shape[2] if right.shape[2] == 1 else right.shape[2]
-    n = rows * cells
-    a, b, out = _spread(left, rows, cells), _spread(right, rows, cells), np.empty(2 * n)
-    a_high, b_high, out_high = a[n:], b[n:], out[n:]
+@step
+def _quotient(p: float, q: float, r: float, s: float) -> tuple[float, float]:
+    if r < 0:
+        p, q, r, s = -q, -p, -s, -r
+    known = ((r >= 0) & (s > 0)) | ((p == 0) & (q == 0) & (r < s))
+    low, high = _quotient_down(p, s if p >= 0 else r), -_quotient_down(-q, r if q >= 0 else s)
+    return low if known else -np.inf, high if known else np.inf
+
+
+@lean_kernel
+def _combine(kind: int, a: Floats, b: Floats, out: Floats) -> None:
+    """The lower ends fill the first half of each array. Unsigned indices spare Numba the test for negative ones."""
+    n = np.uint64(len(out) // 2)
     if kind == _ADD:
         for i in range(n):
-            out[i], out_high[i] = _known_ends(_sum_down(a[i], b[i]), -_sum_down(-a_high[i], -b_high[i]))
+            out[i], out[n + i] = _known_ends(_sum_down(a[i], b[i]), -_sum_down(-a[n + i], -b[n + i]))
     elif kind == _MULTIPLY:
         for i in range(n):
-            p, q, r, s = a[i], a_high[i], b[i], b_high[i]
-            out[i] = min(_product_down(p, r if p >= 0 else s), _product_down(q, r if q >= 0 else s))
-            out_high[i] = -min(_product_down(-p, s if p >= 0 else r), _product_down(-q, s if q >= 0 else r))
+            out[i], out[n + i] = _product(a[i], a[n + i], b[i], b[n + i])
     else:
         for i in range(n):
-            p, q, r, s = a[i], a_high[i], b[i], b_high[i]
-            if r < 0:
-                p, q, r, s = -q, -p, -s, -r
-            known = ((r >= 0) & (s > 0)) | ((p == 0) & (q == 0) & (r < s))
-            low, high = _quotient_down(p, s if p >= 0 else r), -_quotient_down(-q, r if q >= 0 else s)
-            out[i] = low if known else -np.inf
-            out_high[i] = high if known else np.inf
-    return out.reshape(2, rows, cells)
+            out[i], out[n + i] = _quotient(a[i], a[n + i], b[i], b[n + i])
 
 
 @kernel
@@ -188,10 +186,8 @@ def _matrix_product(a: Interval, b: Interval) -> Interval:
             if p == q == 0:
                 continue
             for i in range(len(low)):
-                r, s = b_low[i], b_high[i]
-                least = min(_product_down(p, r if p >= 0 else s), _product_down(q, r if q >= 0 else s))
-                most = min(_product_down(-p, s if p >= 0 else r), _product_down(-q, s if q >= 0 else r))
-                low[i], high[i] = _sum_down(low[i], least), -_sum_down(-high[i], most)
+                least, most = _product(p, q, b_low[i], b_high[i])
+                low[i], high[i] = _sum_down(low[i], least), -_sum_down(-high[i], -most)
         for i in range(len(low)):
             low[i], high[i] = low[i] if low[i] == low[i] else -np.inf, high[i] if high[i] == high[i] else np.inf
     return out
@@ -222,7 +218,7 @@ def _total(x: Interval) -> Interval:
     return out
 
 
-@kernel
+@lean_kernel
 def _widen(y: Floats, relative: float, absolute: float, x: Floats, pins: Floats) -> None:
     absolute += 4 * SMALLEST
     for i in range(y.shape[1]):
