@@ -97,5 +97,5 @@ def test_refusals(monkeypatch):
         with pytest.raises(hb.HatboxError, match=words):
             call()
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
-    with pytest.raises(hb.HatboxError, match=r"hatbox\[plot\]"):
+    with pytest.raises(hb.HatboxError, match="pip install matplotlib"):
         s.plot()

@@ -66,7 +66,7 @@ def test_a_pytorch_tensor_is_filled_in_place(cupy):
 
 def test_without_the_extra_or_a_gpu(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
-    with pytest.raises(HatboxError, match=r"hatbox\[cuda\]"):
+    with pytest.raises(HatboxError, match=r"pip install .numba-cuda"):
         JAGGED.sampler().sample(3, device="cuda")
     monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace())
     monkeypatch.setattr(cuda, "is_available", lambda: False)

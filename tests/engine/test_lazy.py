@@ -61,7 +61,7 @@ def test_bad_chunks(shape, chunks):
 
 def test_without_dask(monkeypatch):
     monkeypatch.setitem(sys.modules, "dask.array", None)
-    with pytest.raises(HatboxError, match=r"hatbox\[dask\]"):
+    with pytest.raises(HatboxError, match=r"pip install .dask"):
         JAGGED.sampler().to_dask(3)
 
 

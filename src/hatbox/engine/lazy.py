@@ -22,7 +22,7 @@ def dask_array(source: Source, shape: tuple[int, ...], chunks: Any, rng: Seed, d
     try:
         import dask.array
     except ImportError as error:
-        raise HatboxError("to_dask needs Dask. Install it with: pip install 'hatbox[dask]'") from error
+        raise HatboxError("to_dask needs Dask. Install it with: pip install 'dask[array]'") from error
     library: Any = dask
 
     event = source.event_shape

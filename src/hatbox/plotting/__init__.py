@@ -1,4 +1,4 @@
-"""Pictures of samplers. They need Matplotlib, which ``pip install 'hatbox[plot]'`` brings."""
+"""Pictures of samplers. They need Matplotlib, which the extra ``plot`` brings."""
 
 from hatbox.plotting.densities import dartboard, envelope
 from hatbox.plotting.dimensions import acceptance_by_dimension, corner

@@ -14,7 +14,7 @@ def pyplot() -> Any:
     try:
         import matplotlib.pyplot as plt
     except ImportError as error:
-        raise HatboxError("Plots need Matplotlib. Install it with: pip install 'hatbox[plot]'") from error
+        raise HatboxError("Plots need Matplotlib. Install it with: pip install matplotlib") from error
     return plt
 
 
