@@ -214,6 +214,15 @@ def substitute(root: Node, replacements: Mapping[Node, Node]) -> Node:
     return transform(root, lambda node: replacements.get(node, node))
 
 
+def replace(root: Node, replacements: Mapping[Node, Node]) -> Node:
+    """Replace nodes all at once. Unlike `substitute`, it never replaces what a replacement simplifies to."""
+    new = dict(replacements)
+    for node in walk([root], skip=replacements):
+        if node not in new:
+            new[node] = node.with_args(*[new[arg] for arg in node.args])
+    return new[root]
+
+
 def _intern(key: Hashable, op: Operation, args: tuple[Node, ...], payload: Any, rows: int) -> Node:
     node = Node()
     node.op, node.args, node.payload, node.rows = op, args, payload, rows
