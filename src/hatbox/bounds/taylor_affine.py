@@ -14,7 +14,7 @@ from hatbox.intervals.rounding import EPSILON, matrix_product
 from hatbox.jit import kernel
 
 # (a + b)**2 <= (1 + _SHARE) * a**2 + (1 + 1 / _SHARE) * b**2, which sets rounding errors b apart from a.
-_SHARE = 1e-6
+_SHARE = 5e-3
 
 
 def affine_forms(nodes: Sequence[Node], variables: Sequence[Node], placement: Floats) -> dict[Node, Interval]:
@@ -52,7 +52,7 @@ class Affine:
         self.transposed = np.ascontiguousarray(coefficients.swapaxes(1, 2))
         self.middle = coefficients[0] / 2 + coefficients[1] / 2
         self.squares = np.ascontiguousarray(self.middle.T[:-1] ** 2)
-        self._radius = coefficients[1] - coefficients[0] + 2 * EPSILON * self.middle.shape[1] * np.abs(self.middle)
+        self.radius = coefficients[1] - coefficients[0] + 2 * EPSILON * self.middle.shape[1] * np.abs(self.middle)
 
     def enclose(self, box: Interval) -> Interval:
         return matrix_product(self.coefficients, box)
@@ -65,13 +65,13 @@ class Affine:
 
         Only the upper triangle of the matrix is returned, flattened.
         """
-        error = dot(self._radius, np.abs(points)) + np.abs(self.at(points) - near)
+        error = dot(self.radius, np.abs(points)) + np.abs(self.at(points) - near)
         constant = (weights * error**2).sum(axis=0) * (2 / _SHARE)
         return dot(self._outer_products, weights), constant
 
     @cached_property
     def _outer_products(self) -> Floats:
-        slopes, radius = self.middle.T[:-1], self._radius.T[:-1]
+        slopes, radius = self.middle.T[:-1], self.radius.T[:-1]
         i, j = np.triu_indices(len(slopes))
         products: Floats = slopes[i] * slopes[j] * (1 + 3 * _SHARE)
         products[i == j] += radius**2 * (4 * len(slopes) / _SHARE)
@@ -85,8 +85,8 @@ def dominant_diagonal(triangle: Floats, d: int) -> Floats:
     size = np.sqrt(diagonal)
     correlation = np.zeros((d, d, triangle.shape[1]))
     correlation[i, j] = correlation[j, i] = np.fmin(np.abs(triangle) / size[i] / size[j], 1.0)
-    # Gershgorin's theorem, scaled. Rounding moves a correlation by far less than _SHARE.
-    bound: Floats = diagonal * (np.where(size > 0, correlation, 0.0).sum(axis=1) + d * _SHARE)
+    # Gershgorin's theorem, scaled. Rounding moves a correlation by far less than the last term.
+    bound: Floats = diagonal * (np.where(size > 0, correlation, 0.0).sum(axis=1) + d * 1e-8)
     return bound
 
 

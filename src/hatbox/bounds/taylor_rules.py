@@ -19,8 +19,8 @@ from hatbox.intervals import elementary
 from hatbox.intervals.arithmetic import Interval
 from hatbox.intervals.shapes import Monotone
 
-# Covers the rounding of constants that are folded into a derivative.
-_DERIVATIVE_ULPS = 1024
+#: Covers the rounding of constants that are folded into a derivative.
+DERIVATIVE_ULPS = 1024
 _MINUS_ONE = iv.point(-1.0)
 _AT_MOST_ZERO = iv.span(-np.inf, 0.0)
 
@@ -219,7 +219,7 @@ class _Curve:
         inputs = np.broadcast_arrays(x, *[args[i].range for i in self._data])
         (flat,) = self._programs[order].enclose(*[each.reshape(2, 1, -1) for each in inputs])
         enclosure = flat.reshape(inputs[0].shape)
-        return iv.blur(enclosure, _DERIVATIVE_ULPS) if order else enclosure
+        return iv.blur(enclosure, DERIVATIVE_ULPS) if order else enclosure
 
 
 class _Peak:

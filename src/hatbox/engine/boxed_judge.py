@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hatbox.arrays import Bools, Floats
-from hatbox.envelope.boxes.frames import Chart
+from hatbox.envelope.boxes.charts import Chart
 from hatbox.graph.logarithms import with_magnitudes
+from hatbox.graph.nodes import constant, substitute
 from hatbox.graph.program import Program
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals.rounding import LARGEST
@@ -19,6 +20,8 @@ from hatbox.intervals.wide import Wide
 _COMPILING, _COMPILING_EACH = 4e8, 1e7
 # Two evaluations of one graph in floats differ by less than this, relative to the size of the result.
 _MARGIN = 1e-7
+# Stands for the -inf of a branch that has no mass, which unlike that of an underflow needs no second look.
+_RULED_OUT = -1e290
 
 
 class GraphJudge:
@@ -27,8 +30,9 @@ class GraphJudge:
     def __init__(self, chart: Chart, limits: Floats) -> None:
         self.chart, self.limits = chart, limits
         self._program = Program([chart.root], chart.variables)
-        self._floats: Any = self._program
-        self._outputs = None if chart.outputs == chart.variables else Program(chart.outputs, chart.variables)
+        self._marked = substitute(chart.root, {constant(-np.inf): constant(_RULED_OUT)})
+        self._floats: Any = Program([self._marked], chart.variables)
+        self._outputs = None if chart.is_plain else Program(chart.outputs, chart.variables)
         self.cost = 1.5 * self._program.cost
         self._work_before_compiling = _COMPILING + _COMPILING_EACH * len(self._program._steps)
         self._compiling = threading.Lock()
@@ -43,7 +47,7 @@ class GraphJudge:
         with np.errstate(all="ignore"):
             values = self._floats.values(*points.T)[0][0]
             doubtful = ~(np.abs(values - log_heights) > _MARGIN * (1 + np.abs(log_heights))) | (values == np.inf)
-            if (lost := values == -np.inf).any():
+            if (lost := (values == -np.inf) | ((values < _RULED_OUT / 1e9) & (log_heights < -600))).any():
                 doubtful[lost] = self._program.enclose(*map(iv.point, points[lost].T))[0][1, 0] > log_heights[lost]
             if doubtful.any():
                 values[doubtful] = self.log_density(points[doubtful])
@@ -81,4 +85,4 @@ class GraphJudge:
             from hatbox.graph.compiling import CompiledProgram, UncompilableError
 
             with suppress(UncompilableError):
-                self._floats = CompiledProgram([self.chart.root], self.chart.variables)
+                self._floats = CompiledProgram([self._marked], self.chart.variables)

@@ -1,12 +1,14 @@
 """From a Taylor model to a hat and a squeeze on each box, and to the cut that would most improve them."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from hatbox.arrays import Bools, Floats, Ints
-from hatbox.bounds.taylor import Expansion
+from hatbox.bounds.taylor import Expansion, TaylorModel
 from hatbox.envelope.boxes import tilts
+from hatbox.envelope.boxes.constraints import tilted
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals.arithmetic import Interval
 
@@ -14,7 +16,10 @@ from hatbox.intervals.arithmetic import Interval
 _DEPTH = 64.0
 # A box that reaches out of the float range counts for this much more, in the logarithm, until it is negligible.
 _URGENCY = 28.0
-_OVERFLOWS = 1e30
+# A plane that may lie this far above the function says little about where to cut.
+_LOST = 30.0
+# The width of a box around a pole that is left out, and how much its mass may exceed its volume times its value.
+_SPECK, _POLE_MARGIN = 2.0**-80, 5.0
 
 
 class Landscape(Protocol):
@@ -22,11 +27,13 @@ class Landscape(Protocol):
 
     #: The logarithm of a width in z that spans all the floats.
     log_span: float
+    #: Expressions that are not negative wherever there is mass.
+    margins: Sequence[TaylorModel]
 
     def expand(self, boxes: Interval, points: Floats) -> Expansion: ...
 
-    def enclose_wide(self, boxes: Interval) -> Floats:
-        """Its range, through overflow."""
+    def enclose(self, boxes: Interval) -> Floats:
+        """Its range, at the points that the output type can hold."""
 
     def overflows(self, boxes: Interval) -> Bools:
         """Which boxes may hold points that the output type cannot."""
@@ -52,10 +59,9 @@ class Boxes(NamedTuple):
     value: Floats  # at the point
     gradient: Floats  # with `curvature`, a bell that suggests where to expand the parts of a box
     curvature: Floats
-    log_excess: Floats  # a guess at the mass between the hat and the density
-    log_priority: Floats
+    log_priority: Floats  # a guess at the mass between the hat and the density
     axis: Floats
-    cut: Floats
+    cut: Floats  # NaN if floats leave no room
 
     def take(self, index: Ints | slice) -> "Boxes":
         return Boxes(*[field[..., index] for field in self])
@@ -87,15 +93,20 @@ class _Hat(NamedTuple):
 def assess(land: Landscape, edges: Floats, point: Floats, parents: Boxes | None, log_negligible: float) -> Boxes:
     """Bound new boxes, by the best of their Taylor model, their plain range, and their parent's hat."""
     model = land.expand(edges, point)
-    hat = plane = _hat(land, edges, *_plane(model, edges, point))
+    guide = model
+    for margin in land.margins if (model.range[0] == -np.inf).any() else ():
+        guide = tilted(guide, margin.expand(edges, point), edges, point)
+    hat = plane = _hat(land, edges, *_plane(guide, edges, point))
     level = np.zeros_like(point)
     hat = hat.or_lighter(_hat(land, edges, level, model.range[1]))
     if parents is not None:
         hat = hat.or_lighter(_hat(land, edges, parents.slope, _inherited_peak(parents, edges)))
-    saturated = (model.range[1] == np.inf) | (np.abs(edges).max(axis=(0, 1)) > _OVERFLOWS)
-    if (wide := np.flatnonzero(saturated & (hat.log_mass > log_negligible))).size:
-        model.range[:, wide] = iv.meet(model.range[:, wide], land.enclose_wide(edges[..., wide]))
+    doubt = np.maximum(model.slack.sum(axis=0), _above(plane, edges, point, model.value))
+    if (lost := np.flatnonzero(~(doubt < _LOST) & (hat.log_mass > log_negligible))).size:
+        model.range[:, lost] = iv.meet(model.range[:, lost], land.enclose(edges[..., lost]))
         hat = hat.or_lighter(_hat(land, edges, level, model.range[1]))
+        is_level = (hat.log_mass != plane.log_mass) | (hat.log_mass == np.inf) | ~hat.slope.any(axis=0)
+        lost = lost[is_level[lost] & (hat.log_mass[lost] > log_negligible)]
 
     corner = tilts.high_corner(edges[0], edges[1], hat.slope)
     mean, deviation = tilts.moments(edges[1] - edges[0], np.abs(hat.slope))
@@ -105,18 +116,39 @@ def assess(land: Landscape, edges: Floats, point: Floats, parents: Boxes | None,
     # By Jensen's inequality. The factor covers the error in the moments.
     loss = gap + (sag * squares).sum(axis=0) * (1 + 1e-6)
     log_beyond = _beyond(land, edges, hat, corner)
+    if (poles := np.flatnonzero((hat.peak == np.inf) & _is_speck(edges))).size:
+        # Floats resolve no more of a pole at a single point. Its mass is estimated, and nothing is drawn from there.
+        guess = _hat(land, edges, level, model.value + _POLE_MARGIN).log_mass
+        hat.log_mass[poles] = log_beyond[poles] = guess[poles]
 
-    scores = np.fmin(model.curvature * squares / 2, 1e300) + model.slack
+    scores = np.fmin(guide.curvature * squares / 2, 1e300) + model.slack
     settled = (hat.log_mass == plane.log_mass) & (np.abs(mean - point) < 2 * deviation) & (2 * model.slack < scores)
-    guess = np.fmin(scores.sum(axis=0) + np.fmin(loss, 1.0) / 8, loss)
+    guess = np.fmin(np.fmax(scores.sum(axis=0), _above(hat, edges, point, model.value)) + np.fmin(loss, 1.0) / 8, loss)
     log_excess = np.fmin(hat.log_mass + np.log(-np.expm1(-guess)), hat.log_mass)
-    axis, cut = _best_cut(edges, np.where(settled, point, tilts.middle(*edges)), scores, deviation)
-    log_priority = np.where(np.isnan(cut), -np.inf, np.maximum(log_excess, log_beyond + _URGENCY))
-    log_squeezed = np.where(loss < np.inf, hat.log_mass - loss, -np.inf)
+    if lost.size:
+        scores[:, lost] = _guilt(land, edges[..., lost], point[:, lost], model.range[1, lost], scores[:, lost])
+    cuts = np.where(settled, point, tilts.middle(*edges))
+    # A pole most often lies at zero, which even cuts would approach too slowly.
+    cuts = np.where((hat.peak == np.inf) & (edges == 0).any(axis=0) & (np.abs(cuts) < 0.1), cuts / 8, cuts)
+    axis, cut = _best_cut(edges, cuts, scores, deviation)
+    log_priority = np.maximum(log_excess, log_beyond + _URGENCY)
+    log_squeezed = np.where(loss < 1e3, hat.log_mass - loss, -np.inf)
     return Boxes(
         edges, point, hat.slope, sag, hat.peak, gap, hat.log_mass, log_squeezed, log_beyond,
-        model.value, model.slopes[1], model.curvature, log_excess, log_priority, axis, cut,
+        model.value, guide.slopes[1], guide.curvature, log_priority, axis, cut,
     )  # fmt: skip
+
+
+def _above(hat: _Hat, edges: Floats, point: Floats, value: Floats) -> Floats:
+    """How far the hat lies above the function at the point. Nearby, -inf is more likely an edge than an overflow."""
+    height = hat.peak + (hat.slope * (point - tilts.high_corner(edges[0], edges[1], hat.slope))).sum(axis=0)
+    at_edge = (value == -np.inf) & (np.abs(point).max(axis=0) < 1e9) & (hat.log_mass < np.inf)
+    return np.where(at_edge, 0.7, height - value)
+
+
+def _is_speck(edges: Floats) -> Bools:
+    found: Bools = (edges[1] - edges[0] <= _SPECK + 1e-14 * np.abs(edges).min(axis=0)).all(axis=0)
+    return found
 
 
 def _is_open(edges: Floats, slope: Floats) -> Bools:
@@ -178,10 +210,27 @@ def _beyond(land: Landscape, edges: Floats, hat: _Hat, corner: Floats) -> Floats
     return np.where(share > -np.inf, hat.log_mass + share, -np.inf)
 
 
+def _guilt(land: Landscape, edges: Floats, point: Floats, top: Floats, scores: Floats) -> Floats:
+    """Score each side by how much of the plain range's height it causes alone, times the binades that it spans."""
+    d, n = point.shape
+    alone = np.where(np.eye(d, d + 1, dtype=bool)[:, :, None], edges[:, :, None], point[:, None])
+    *tops, base = land.enclose(alone.reshape(2, d, -1))[1].reshape(d + 1, n).clip(-1e300, 1e300)
+    guilt = np.nan_to_num((np.array(tops) - base) / (np.minimum(top, 1e300) - base))
+    binades = 1 + np.diff(np.arcsinh(np.clip(edges, -1e308, 1e308)), axis=0)[0]
+    hint = np.nan_to_num(np.minimum(scores, 1e100) / np.minimum(scores, 1e100).max(axis=0))
+    # Where no side does much alone, the range is either close or high through several at once.
+    unexplained = np.where(top - base > 3, 0.05 * (guilt.max(axis=0) < 0.5) * (1 + hint), 1e-6 * hint)
+    found: Floats = (guilt + unexplained) * binades
+    # No side alone reaches a pole at a point, and a box closes in on it only by shrinking along them all.
+    width = edges[1] - edges[0]
+    at_pole = (top == np.inf) & (guilt.max(axis=0) < 0.5) & (binades.max(axis=0) < 10)
+    found[:, at_pole] = (width / width.max(axis=0))[:, at_pole]
+    return found
+
+
 def _best_cut(edges: Floats, cuts: Floats, scores: Floats, deviation: Floats) -> tuple[Floats, Floats]:
     """The side to cut and where, or NaN if floats leave no room. Among equal scores, the widest side goes first."""
-    spread = np.log(np.clip(deviation, 1e-300, 1e300))
-    rank = np.log(np.clip(scores, 1e-12, 1e100)) + 1e-3 * spread + np.where(deviation > 1e300, 1.0, 0.0)
+    rank = np.log(np.clip(scores, 1e-30, 1e100)) + 1e-4 * np.log(np.clip(deviation, 1e-300, 1e300))
     roomy = (edges[0] < cuts) & (cuts < edges[1])
     axis = np.argmax(np.where(roomy, rank, -np.inf), axis=0)
     return axis.astype(float), np.where(roomy, cuts, np.nan)[axis, np.arange(len(axis))]

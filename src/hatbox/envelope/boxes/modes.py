@@ -10,6 +10,7 @@ from hatbox.graph.nodes import Node
 from hatbox.graph.program import Program
 
 _MOST_STEPS = 60
+_SLIGHT = 0.02
 _STEP_LENGTHS = 2.0 ** np.array([0, -1, -2, -4, -7, -11, -16, -24, -40, 1, 3, 6])
 _SCALES = 10.0 ** np.array([0, -1, 1, -2, 2, -3, 3, -5, 5, -8, 8, -12, 12, -18, 18, -26, 26])
 
@@ -39,7 +40,10 @@ def laplace(root: Node, variables: Sequence[Node], limits: Floats, hint: Floats 
         if not gain > 1e-6:
             if sizes[0] < 1e-10 or gradient @ step > 1:
                 return None
-            return np.column_stack([scale[:, None] * np.linalg.cholesky((axes / sizes) @ axes.T), x])
+            factor = np.linalg.cholesky((axes / sizes) @ axes.T)
+            # A slight correlation gains little, and would cost the exact ranges of the variables on far boxes.
+            factor[np.abs(factor) < _SLIGHT * factor.diagonal()[:, None] * np.sqrt(sizes[0])] = 0.0
+            return np.column_stack([scale[:, None] * factor, x])
         x, best = trials[:, np.argmax(values)], values.max()
     return None
 
@@ -55,6 +59,9 @@ def _differences(slopes: Program, x: Floats, step: Floats) -> tuple[Floats, Floa
 def _starts(limits: Floats) -> Floats:
     """Points at many scales. They are scattered, so as to miss the saddles that symmetry makes."""
     low, high = limits[..., None]
+    # An end that is very far from zero, on a side that holds zero, says nothing of the scale.
+    astride = (low < 0) & (high > 0)
+    low, high = np.where(astride & (low < -500), -np.inf, low), np.where(astride & (high > 500), np.inf, high)
     scale = np.tile(_SCALES, 3)
     u = np.random.default_rng(0).uniform(0.05, 0.95, (len(low), len(scale)))
     finite = np.where(low > -np.inf, low + u * scale, np.where(high < np.inf, high - u * scale, (u - 0.5) * scale))

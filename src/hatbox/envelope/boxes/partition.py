@@ -31,21 +31,25 @@ class Partition:
     def _weigh(self) -> None:
         boxes = self.boxes
         self.log_mass, self.log_squeezed = log_sum(boxes.log_mass), log_sum(boxes.log_squeezed)
-        self.log_priority = log_sum(boxes.log_priority)
+        self.log_priority, stuck = log_sum(boxes.log_priority), np.isnan(boxes.cut)
+        #: Whether boxes that cannot be cut hold most of the excess.
+        self.is_stuck = log_sum(boxes.log_priority[stuck]) >= self.log_priority - 1
         #: Roughly the share of proposals that would be rejected, or more if mass beyond the floats is in doubt.
         self.waste = float(np.exp(np.fmin(self.log_priority - self.log_mass, 0.0))) * (self.log_priority > -np.inf)
 
     def refine(self, is_done: Callable[["Partition"], bool], report: Callable[[int], None]) -> None:
-        while self.log_priority > -np.inf and not is_done(self):
+        while not (self.is_stuck or is_done(self)):
             before = self.spent
             self._cut(self._worst())
             report(self.spent - before)
 
     def _worst(self) -> Ints:
         """The boxes that hold more than their share of the excess, and enough others to make a round worthwhile."""
-        priority = self.boxes.log_priority
+        priority = np.where(np.isnan(self.boxes.cut), -np.inf, self.boxes.log_priority)
         least = self.log_squeezed + _LOG_NEGLIGIBLE / 2 if self.log_squeezed < self.log_priority + 20 else -np.inf
         live = np.flatnonzero(priority > least)
+        if self.log_priority == np.inf:  # until these are bounded, nothing tells which of the others matter
+            return np.flatnonzero(priority == np.inf)[-_LARGEST_ROUND:]
         heavy = np.count_nonzero(priority > self.log_priority - np.log(len(live)))
         most = min(max(len(live) // 3, self.round), _LARGEST_ROUND)
         count = min(max(heavy, self.round // 2, len(live) // 12), most)

@@ -8,7 +8,8 @@ import numpy as np
 from hatbox.arrays import Floats
 from hatbox.bounds.validity import Condition, open_conditions
 from hatbox.envelope.boxes import validity
-from hatbox.envelope.boxes.frames import Chart, Frame, ranges_within
+from hatbox.envelope.boxes.charts import Chart, ranges_within
+from hatbox.envelope.boxes.frames import Frame
 from hatbox.envelope.boxes.hats import Boxes
 from hatbox.envelope.boxes.search import best_partition
 from hatbox.envelope.boxes.table import BoxTable, tabulate_boxes
@@ -57,7 +58,7 @@ def finish(frame: Frame, boxes: Boxes) -> BoxEnvelope:
     """Make a table of refined boxes, or refuse them if they leave the density unbounded."""
     if boxes.log_mass.max() == -np.inf:
         raise HatboxError("The density is zero everywhere on its domain. Check the formula and the domain.")
-    drawn = ~boxes.is_open & (boxes.log_mass < np.inf)
+    drawn = ~boxes.is_open & (boxes.peak < np.inf)
     log_hat, log_beyond = log_sum(boxes.log_mass[drawn]), log_sum(boxes.log_beyond)
     if boxes.log_mass.max() == np.inf or log_beyond > log_hat + np.log(MOST_OMITTED):
         raise _unbounded(frame, boxes)
@@ -65,7 +66,7 @@ def finish(frame: Frame, boxes: Boxes) -> BoxEnvelope:
         boxes.take(np.flatnonzero(drawn & (boxes.log_mass > log_hat + _LOG_UNSEEN))), frame.placement
     )
     masses = [each + frame.log_volume for each in (log_hat, log_sum(boxes.log_squeezed), log_beyond)]
-    proven = not (boxes.is_open & (boxes.log_mass > -np.inf)).any()
+    proven = not (frame.chart.is_stretched or (~drawn & (boxes.log_mass > -np.inf)).any())
     return BoxEnvelope(frame, table, *masses, proven, _place(frame, boxes, int(np.argmax(boxes.log_mass))))
 
 
@@ -89,7 +90,7 @@ def _unbounded(frame: Frame, boxes: Boxes) -> HatboxError:
     """Tell a density that is at fault from bounds that are, by its values at the boxes' points."""
     if (infinite := boxes.value == np.inf).any() and (boxes.peak[infinite] == np.inf).any():
         index = int(np.argmax(infinite))
-        around = frame.enclose_wide(boxes.edges[..., infinite])
+        around = frame.enclose(boxes.edges[..., infinite])
         if (around[0] == np.inf).any():
             return HatboxError(f"The density is +inf around {_place(frame, boxes, index)}. Correct the formula.")
     loose = boxes.log_beyond if boxes.log_mass.max() < np.inf else boxes.log_mass
@@ -97,7 +98,7 @@ def _unbounded(frame: Frame, boxes: Boxes) -> HatboxError:
     suspects = suspects[loose[suspects] >= loose[suspects[0]] - 30]
     index = int(suspects[0])
     if boxes.log_mass.max() < np.inf:
-        values = frame.enclose_wide(np.array([boxes.point[:, suspects]] * 2))[0]
+        values = frame.enclose(np.array([boxes.point[:, suspects]] * 2))[0]
         volumes = np.log(np.fmin(np.diff(boxes.edges[..., suspects], axis=0)[0], np.abs(boxes.point[:, suspects]) + 1))
         guesses = values + volumes.sum(axis=0)
         if guesses.max() > log_sum(boxes.log_mass[~boxes.is_open]) + 2 * np.log(MOST_OMITTED):

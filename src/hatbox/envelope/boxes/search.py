@@ -5,7 +5,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from hatbox.envelope.boxes.frames import Chart, Frame
+from hatbox.envelope.boxes.charts import Chart, straightened, stretched
+from hatbox.envelope.boxes.frames import Frame
 from hatbox.envelope.boxes.modes import laplace
 from hatbox.envelope.boxes.partition import Partition
 from hatbox.progress import Progress
@@ -14,9 +15,11 @@ MOST_BOXES = 400_000  # ever bounded in one frame, of which half remain
 MOST_WORK = 2 * 10**8  # boxes times the operations for one, unless that leaves fewer than _FEWEST_BOXES
 _FEWEST_BOXES = 2000
 # The share of rejected proposals that is low enough, by dimension. Boxes cost ever more to buy less.
-_GOALS = {1: 0.002, 2: 0.006, 3: 0.018, 4: 0.05, 5: 0.11, 6: 0.2}
+_GOALS = {1: 0.002, 2: 0.006, 3: 0.023, 4: 0.06, 5: 0.12, 6: 0.23}
 _GOAL_BEYOND = 0.3
 _FIRST_TRIAL = 1 / 64
+# A hat within this distance of its squeeze, in the logarithm, rules out the frames that are as far behind it.
+_PROMISING = 30.0
 
 
 class Trial:
@@ -56,7 +59,8 @@ def best_partition(chart: Chart) -> Trial:
         # While every hat is still far too high, their order says little.
         while (best := min(trials, key=lambda trial: trial.log_mass)).partition.waste > 0.98 and share < 1 / 8:
             share *= 3
-            for trial in trials:
+            promising = best.partition.log_mass < best.partition.log_squeezed + _PROMISING
+            for trial in [each for each in trials if not promising or each.log_mass < best.log_mass + _PROMISING]:
                 trial.advance(share, meter.add)
         best.advance(1.0, meter.add)
     return best
@@ -75,6 +79,9 @@ class _Meter(Progress):
 def _frames(chart: Chart, trials: list[Trial]) -> Iterator[Frame]:
     """Frames to try, the most promising first. The later ones draw on the `trials` so far."""
     bounded = np.isfinite(chart.limits)
+    far = stretched(chart) if bounded.any() else chart
+    if straight := straightened(far):
+        yield _whitened(straight) or Frame(straight)
     found = None if bounded.all() else _whitened(chart)
     if found:
         yield found
@@ -86,8 +93,7 @@ def _frames(chart: Chart, trials: list[Trial]) -> Iterator[Frame]:
     if higher and (found := _whitened(chart, boxes.point[:, best])):
         yield found
     if bounded.any():
-        stretched = chart.stretched()
-        yield _whitened(stretched) or Frame(stretched)
+        yield _whitened(far) or Frame(far)
 
 
 def _whitened(chart: Chart, hint: np.ndarray | None = None) -> Frame | None:
