@@ -25,6 +25,7 @@ SAVED = {
     "old Mac": "nm,power\r380,0.25\r412.5,1250.5\r1020.75,0\r",
     "comments": "# lamp 1, 2, 3\n# nm power\n380 0.25  # first\n# 400 7\n412.5 1250.5\n1020.75 0\n# end\n",
     "title and units": "Lamp spectrum, 2024\nExposure,100\n\nnm,power\n(nm),(W)\n380,0.25\n412.5,1250.5\n1020.75,0\n",
+    "no units": "nm,power\n-,-\n380,0.25\n412.5,1250.5\n1020.75,0\n",
     "empty rows and columns": ",nm,power,\n\n,380,0.25,\n,,,\n,412.5,1250.5,\n  \n,1020.75,0,\n\n",
     "descending": "nm,power\n1020.75,0\n412.5,1250.5\n380,0.25\n",
     "index": ",nm,power\n0,380,0.25\n1,412.5,1250.5\n2,1020.75,0\n",

@@ -35,7 +35,7 @@ _NUMBERS = {
     for mark, group in (".,", ",.")
 }
 _SIMPLE = re.compile(r"[-+.0-9eE]*")
-_DAMAGED = re.compile(r"(.*\W)?\d+[.,]\d.*|[-?]*|#.+|n/?a|nan|null|none|[-+]?inf", re.IGNORECASE)
+_DAMAGED = re.compile(r"(.*\W)?\d+[.,]\d.*|\?*|#.+|n/?a|nan|null|none|[-+]?inf", re.IGNORECASE)
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 _PLAIN = str.maketrans("\u2212\uff0d\uff0e\u00a0\u202f\u2009\u2019", "--.   '", "\x1a")
 
@@ -101,11 +101,14 @@ class _Sheet:
         with contextlib.suppress(HatboxError):  # it is raised again if the file is read with this separator
             self.sample.extend(itertools.islice(self.rows(), _SAMPLE_ROWS))
         patterns = [tuple(i for i, cell in enumerate(row.cells) if _is_number(cell)) for row in self.sample]
-        tabular = [(each, row) for each, row in zip(patterns, self.sample, strict=True) if len(each) >= fewest]
-        self.score = sum(len(pattern) / sum(map(bool, row.cells)) for pattern, row in tabular)
-        if tabular:
-            usual = Counter((pattern, len(row.cells)) for pattern, row in tabular[::-1])
-            self.numeric, self.width = usual.most_common(1)[0][0]
+        shapes = [
+            (each, len(row.cells)) for each, row in zip(patterns, self.sample, strict=True) if len(each) >= fewest
+        ]
+        self.score = 0.0
+        if shapes:
+            self.numeric, self.width = Counter(shapes[::-1]).most_common(1)[0][0]
+            usual = [row for each, row in zip(patterns, self.sample, strict=True) if each == self.numeric]
+            self.score = sum(len(self.numeric) / sum(map(bool, row.cells)) for row in usual)
             self.first = self._first_line()
 
     def rows(self, start: int = 1) -> Iterator[Row]:
@@ -225,7 +228,8 @@ def _convert(source: str, lines: list[int], texts: list[list[str]], decimal: str
         if _is_number(cells[len(best)]):
             complaint += " with the same decimal mark as the rest"
         raise _refusal(source, lines[len(best) // len(texts)], f"{complaint}. Mend the cell, or start the line with #.")
-    if others and len(others[0]) == len(cells) and (differing := np.flatnonzero(abs(best - others[0]) > 0)).size:
+    rivalled = others and len(others[0]) == len(cells)
+    if rivalled and (differing := np.flatnonzero((best != others[0]) & ~np.isnan(best))).size:
         row, column = divmod(int(differing[0]), len(texts))
         # A point is a decimal point, unless semicolons or some whole numbers suggest that it groups thousands.
         if (

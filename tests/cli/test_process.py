@@ -39,3 +39,9 @@ def test_a_link_and_the_permissions_of_its_file_survive(tmp_path):
     subprocess.run([*SAMPLE, "-o", link], check=True)
     assert link.is_symlink()
     assert (len(target.read_text().split()), target.stat().st_mode & 0o777) == (10, 0o600)
+
+
+def test_help_loads_neither_numpy_nor_numba():
+    run = subprocess.run([sys.executable, "-X", "importtime", "-m", "hatbox", "sample", "--help"], capture_output=True)
+    assert b"Examples:" in run.stdout
+    assert b"numpy" not in run.stderr

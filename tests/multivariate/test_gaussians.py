@@ -147,6 +147,11 @@ def pair_as_uniforms(draws, rho, box):
     return uniforms, math.log(mass[-1] * spread * math.sqrt(2 * math.pi)) + logs.max()
 
 
+def without_boxes(f, box):
+    """The sampler that Gaussian methods give, which in two dimensions boxes may displace."""
+    return hb.Distribution(plan_gaussian(quadratic_of(f, box), Domain.parse(box)), "pair")
+
+
 def pair(rho):
     return lambda x, y: -(x * x - 2 * rho * x * y + y * y) / (2 * (1 - rho**2))
 
@@ -165,8 +170,7 @@ def pair(rho):
     ],
 )
 def test_pairs_in_boxes(rho, box):
-    sampler = hb.Sampler(pair(rho), box, log=True)
-    assert "truncated Gaussian" in repr(sampler)
+    sampler = without_boxes(pair(rho), box)
     uniforms, log_mass = pair_as_uniforms(sampler.sample(50_000, rng=5), rho, box)
     assert not failures(uniforms)
     low, high = sampler.log_normalizer
@@ -182,12 +186,12 @@ def test_the_check_catches_a_wrong_tangent(monkeypatch):
 
     monkeypatch.setattr(tilting, "tilt", skewed)
     with pytest.raises(hb.EnvelopeError, match="above its hat"):
-        hb.Sampler(pair(0.9), [(3, inf)] * 2, log=True).sample(50_000, rng=5)
+        without_boxes(pair(0.9), [(3, inf)] * 2).sample(50_000, rng=5)
 
 
 def test_the_check_catches_a_wrong_correlation():
     box = [(3, inf)] * 2
-    assert failures(pair_as_uniforms(hb.Sampler(pair(0.88), box, log=True).sample(50_000, rng=5), 0.9, box)[0])
+    assert failures(pair_as_uniforms(without_boxes(pair(0.88), box).sample(50_000, rng=5), 0.9, box)[0])
 
 
 def test_a_corner_a_billion_deviations_from_the_mean_keeps_its_resolution():
@@ -197,12 +201,20 @@ def test_a_corner_a_billion_deviations_from_the_mean_keeps_its_resolution():
 
 def test_conditions_in_the_formula_narrow_the_box():
     def f(x, y):
-        return np.exp(pair(0.7)(x, y)) * (abs(y - 1) <= 2) if 2 * x > 1 else 0.0
+        return np.log(np.exp(pair(0.7)(x, y)) * (abs(y - 1) <= 2)) if 2 * x > 1 else -inf
 
-    sampler = hb.Sampler(f, [LINE] * 2)
-    assert "truncated Gaussian" in repr(sampler)
+    sampler = without_boxes(f, [LINE] * 2)
     assert not failures(pair_as_uniforms(sampler.sample(50_000, rng=7), 0.7, [(0.5, inf), (-1, 3)])[0])
     assert sampler.pdf([0.0, 0.0]) == 0
+
+
+@pytest.mark.parametrize(
+    ("side", "method"), [((-2, 2), "truncated Gaussian"), ((3, 6), "boxes"), ((500, inf), "tilting")]
+)
+def test_the_quickest_method_is_chosen_for_a_pair(side, method):
+    sampler = hb.Sampler(pair(0.5), [side] * 2, log=True)
+    assert method in repr(sampler)
+    assert not failures(pair_as_uniforms(sampler.sample(20_000, rng=10), 0.5, [side] * 2)[0])
 
 
 @pytest.mark.parametrize("d", [5, 40])

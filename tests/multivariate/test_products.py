@@ -53,6 +53,7 @@ STYLES = {
     "data": (lambda x, y: -np.sum(np.abs(A - x) + B**2 * np.log1p(y**2) + y), 2, True, APART),
     "columns of data": (lambda v: -np.sum(np.abs(np.column_stack([A, B]) - v)), 2, True, APART),
     "likelihood": (lambda x, y: np.prod(stats.cauchy.pdf(A, x) * stats.norm.pdf(B, y)), 2, False, APART),
+    "norm": (lambda v: np.log(v[0]) - (np.linalg.norm(v) / 3) ** 2, 2, True, APART),
     "phase": (lambda x, y: abs(x * np.exp(1j * x * y) / (y + 2j)) ** 2, 2, False, APART),
     "indicators": (lambda x, y: (x > 0) * (abs(y) < 1) * x * y**2, 2, False, APART),
     "and": (lambda x, y: np.where((x > 0) & (y > 0), np.sqrt(x) * y, 0), 2, False, APART),

@@ -19,7 +19,7 @@ CASES = {
     "mixed factors": (lambda x, y, z: -(x * x + x * z + z * z) - abs(y), [LINE] * 3, False),
     "Gaussian": (bowl, [LINE] * 3, False),
     "screened": (bowl, [(-1, 1)] * 3, False),
-    "tilted": (bowl, [(3, 5)] * 3, False),
+    "tilted": (bowl, [(300, 500)] * 3, False),
     "lattice": (bowl, [(-3, 3)] * 3, True),
 }
 

@@ -60,7 +60,7 @@ class TiltedSource(Source):
         self._placing = frame.order, np.array([frame.origin, scale, low[frame.order], high[frame.order]]).T.copy()
         #: The share of proposals that are accepted, as estimated from a fixed sample of them.
         self.acceptance = _pilot(int(np.clip(2e5 / len(scale), 200, 2000)), *self._rules)
-        self.cost = len(scale) * (60 + 0.5 * len(scale)) / max(self.acceptance, 1e-6)
+        self.cost = len(scale) * (60 + 0.5 * len(scale)) / max(self.acceptance, 1e-12)
 
     def fill(self, key: int, start: int, out: NDArray[Any]) -> Counts:
         proposals = 0

@@ -13,6 +13,7 @@ from hatbox.graph import operations as op
 from hatbox.graph.conditions import Clause, clauses, guarded
 from hatbox.graph.nodes import CONSTANT, Node, Operation, constant, transform, walk
 from hatbox.graph.program import Ranges
+from hatbox.graph.quadratic import plain_square
 
 T = TypeVar("T")
 #: Expressions with no variable in common, each under the set of its variables, as the bits of an integer.
@@ -96,6 +97,8 @@ class _Splitter:
             return _each(node.op, self.split(op.multiply, first, depth))
         if node.op in (op.log, op.log2, op.log10):
             return _each(node.op, self._unsigned_factors(first, depth))
+        if (square := plain_square(node)) is not node and self.ranges.never_negative(square):
+            return self.split(op.add, square, depth)
         return self._choice(op.add, node, -math.inf, depth) or self._choice(op.add, node, math.inf, depth)
 
     def _factors(self, node: Node, depth: int) -> Parts | None:

@@ -34,7 +34,7 @@ class Quadratic(NamedTuple):
 
 def read_quadratic(root: Node, variables: Sequence[Node], sides: Sequence[tuple[float, float]]) -> Quadratic | None:
     """Recognise a log-density of degree 2, which conditions may confine to a smaller box than `sides`."""
-    polynomial, guards = without_guards(transform(root, _plain_square))
+    polynomial, guards = without_guards(transform(root, plain_square))
     degrees = degrees_of([polynomial, *[truth for truth, _ in guards]])
     if degrees[polynomial] != 2:
         return None
@@ -73,7 +73,7 @@ def degrees_of(roots: list[Node]) -> dict[Node, int]:
     return degrees
 
 
-def _plain_square(node: Node) -> Node:
+def plain_square(node: Node) -> Node:
     """Cancel a square against the root or the size inside it, as in ``(norm(x) / 2) ** 2``."""
     if node.op is not op.power or node.payload != 2:
         return node

@@ -1,6 +1,5 @@
 """Choosing how to draw from a density of several variables."""
 
-import contextlib
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,8 +9,7 @@ from numpy.typing import NDArray
 
 from hatbox.bounds import validity
 from hatbox.domain import Domain
-from hatbox.envelope.envelope import LEAST_ACCEPTANCE
-from hatbox.errors import EnvelopeError, HatboxError, UnprovableError
+from hatbox.errors import HatboxError, UnprovableError
 from hatbox.graph.factors import Block, separate
 from hatbox.graph.logarithms import log_form
 from hatbox.graph.nodes import Node, substitute, variable
@@ -25,8 +23,6 @@ from hatbox.structure.product import plan_product
 from hatbox.tracing.density import Density
 
 _TEST_POINTS = 12
-# Below this acceptance, and up to this dimension, boxes may do better than tilting.
-_POOR_TILTING, _MOST_BOX_DIMENSIONS = 0.1, 10
 
 
 def plan_joint(density: Density, allow_estimate: bool = False) -> Plan:
@@ -88,21 +84,10 @@ class _Piece(NamedTuple):
         return read_quadratic(log_form(self.root, ranges, is_log=self.is_log), self.variables, self.domain.sides)
 
     def _plan_gaussian(self, quadratic: Quadratic) -> Plan | None:
-        from hatbox.structure.gaussian import acceptance_of, plan_gaussian
+        from hatbox.structure.gaussian import best_of, plan_gaussian
 
         plan = plan_gaussian(quadratic, self.domain)
-        if plan is None or (acceptance := acceptance_of(plan.source)) >= _POOR_TILTING:
-            return plan
-        if self.domain.dimension <= _MOST_BOX_DIMENSIONS:
-            with contextlib.suppress(EnvelopeError, UnprovableError):
-                if (boxes := self._plan_boxes()).log_hat_mass < plan.log_hat_mass:
-                    return boxes
-        if acceptance < LEAST_ACCEPTANCE:
-            raise EnvelopeError(
-                f"No usable envelope was found for this Gaussian on its box: about {acceptance:.1g} of the proposals "
-                "would be accepted. Bound fewer coordinates, or use a Markov chain such as a Gibbs sampler."
-            )
-        return plan
+        return plan and best_of(plan, self._plan_boxes)
 
     def _plan_boxes(self) -> Plan:
         from hatbox.plan_boxes import plan_boxes

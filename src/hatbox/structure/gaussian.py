@@ -1,6 +1,8 @@
 """Plans for Gaussians, whole or cut to a box."""
 
+import contextlib
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 
@@ -8,11 +10,10 @@ import numpy as np
 
 from hatbox.domain import Domain
 from hatbox.engine.gaussian import GaussianSource
-from hatbox.engine.source import Source
 from hatbox.engine.tilted import ScreenedSource, TiltedSource
-from hatbox.envelope.envelope import Omitted
+from hatbox.envelope.envelope import LEAST_ACCEPTANCE, Omitted
 from hatbox.envelope.proven import prove
-from hatbox.errors import HatboxError
+from hatbox.errors import EnvelopeError, HatboxError, UnprovableError
 from hatbox.graph.nodes import variable
 from hatbox.graph.quadratic import Quadratic
 from hatbox.intervals.doubled import Doubled, contract
@@ -23,6 +24,7 @@ from hatbox.structure.whitening import Whitening, log_density, log_volume, white
 
 _MOST_MARGIN = 0.01  # beyond this, rounding is no longer a small part of the log-density
 _FARTHEST = 1e300
+_POOR_TILTING, _MOST_BOX_DIMENSIONS, _STEEPEST_FOR_BOXES = 0.1, 10, 100.0
 
 
 def plan_gaussian(quadratic: Quadratic, domain: Domain) -> Plan | None:
@@ -83,9 +85,25 @@ def _plan_truncated(quadratic: Quadratic, natural: Whitening, domain: Domain) ->
     return replace(plan, source=screened, method="truncated Gaussian", log_hat_mass=hat_mass, factors=((plan, 1),))
 
 
-def acceptance_of(source: Source) -> float:
-    """An estimate, for the source of a Gaussian plan. Only tilting alone can be poor."""
-    return source.acceptance if isinstance(source, TiltedSource) else 1.0
+def best_of(plan: Plan, boxes: Callable[[], Plan]) -> Plan:
+    """A Gaussian's own plan, unless it is slow or accepts little and boxes do better."""
+    source, dimension = plan.source, plan.domain.dimension
+    tilted = source.tilted if isinstance(source, ScreenedSource) else source
+    if not isinstance(tilted, TiltedSource):
+        return plan
+    poor = tilted.acceptance < _POOR_TILTING and dimension <= _MOST_BOX_DIMENSIONS
+    # In very few dimensions, boxes take a moment to build and then outrun the erfc that tilting needs at each step.
+    slow = dimension <= 3 and source.cost > tilted.cost / 2 and abs(tilted.hat.tilt).max() < _STEEPEST_FOR_BOXES
+    if poor or slow:
+        with contextlib.suppress(EnvelopeError, UnprovableError):
+            if (other := boxes()).source.cost < source.cost:
+                return other
+    if tilted.acceptance < LEAST_ACCEPTANCE:
+        raise EnvelopeError(
+            f"No usable envelope was found for this Gaussian on its box: about {tilted.acceptance:.1g} of the "
+            "proposals would be accepted. Bound fewer coordinates, or use hatbox.metropolis."
+        )
+    return plan
 
 
 def _rounding(total: float, height: float, domain: Domain) -> float:
