@@ -17,7 +17,7 @@ TABLE = runpy.run_path(str(Path(__file__).with_name("test_operations.py")))
 x, y, z = VARIABLES = [variable(name) for name in "xyz"]
 #: These are written with masks, polynomials or complex numbers, and have no scalar spelling.
 INTERPRETED = {
-    "log_bessel_i", "bessel_i_ratio", "log_kve", "bessel_k_ratio", "airy", "log_gamma_tail", "log_beta_tail",
+    "airy", "log_gamma_tail", "log_beta_tail",
     "log_expn", "lambertw", "scaled_expi", "sine_integral", "cosine_integral", "fresnel", "log_voigt", "voigt_slope",
 }  # fmt: skip
 

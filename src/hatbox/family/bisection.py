@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 
 from hatbox.arrays import Floats, Ints
-from hatbox.bounds.slopes import log_slope
 from hatbox.envelope.outline import record
-from hatbox.family import hats
+from hatbox.family import hats, slopes
 from hatbox.family import terms as sums
 from hatbox.family.balls import BallWriter
 from hatbox.family.enclosing import SpanWriter
-from hatbox.family.forms import Form, least
+from hatbox.family.forms import Form
 from hatbox.family.hats import DONE, LOG_NEGLIGIBLE, NOISE, PENDING, PIECE, POWER, STATE
 from hatbox.family.routines import (
     DISCRETE,
@@ -33,14 +32,16 @@ from hatbox.family.routines import (
     run,
     stack,
 )
+from hatbox.family.terms import Terms
 from hatbox.graph import operations as op
-from hatbox.graph.nodes import variable
+from hatbox.graph.nodes import CONSTANT, Node, variable
+from hatbox.graph.special.common import unknown
 from hatbox.jit import lean_kernel, step
 
 CELL, TAIL, VALIDITY = range(POINT + 1, POINT + 4)
 
-# A cell from `left` to `right`, with enclosures of the log-density at both, and the logs of the masses over and under it.
-# The cell with the greatest `urgency` is cut next.
+# A cell from `left` to `right`, with enclosures of the log-density at both, and the logs of masses `over` and `under`
+# the density. The cell with the greatest `urgency` is cut next.
 RECORD = record(
     left="f8", right="f8", left_low="f8", left_high="f8", right_low="f8", right_high="f8",
     over="f8", under="f8", urgency="f8",
@@ -50,21 +51,30 @@ _MOST_ATTEMPTS = 20_000
 # A row's hat is good enough when no cell has more than this many times the greatest proven mass.
 _LOG_EXCESS = math.log(2.0)
 _LEAST_SQUEEZED = 2e-3
+_WAVES = frozenset({op.sin, op.cos, op.tan, op.floor})
 
 
-def recipe(form: Form, with_offsets: bool, power_tails: bool) -> Recipe:
+def recipe(form: Form, with_offsets: bool, linear: bool) -> Recipe:
     """An offset subtracted from each basis changes only the constant, and can tighten the enclosure over a box."""
-    t, edge, weights = form.t, op.jump(form.support), form.terms.values()
+    t, weights, slack = form.t, form.terms.values(), sums.least(form.varying_slacks)
     offsets = [variable(f"the offset {i}") for i in range(len(weights) if with_offsets else 0)]
     shifted = {basis - offset: weight for basis, offset, weight in zip(form.terms, offsets, weights, strict=False)}
     value = op.where(form.support, sums.join(shifted or form.terms), -np.inf)
-    slope, slack = sums.nested(sums.collect(form.slope, t), t) + edge, least(form.varying_slacks)
-    tail = log_slope(form.smooth, t) + edge if power_tails else sums.ZERO
-    routines = [
-        Routine([value], BallWriter),
-        *[Routine(each, SpanWriter) for each in ([value, slope], [tail], [slack])],
-    ]
+    cell = [value, slopes.first(form.smooth, t) + op.jump(form.support)]
+    tail = _tail(form, shifted or form.terms, linear)
+    routines = [Routine([value], BallWriter), *[Routine(each, SpanWriter) for each in (cell, tail, [slack])]]
     return Recipe(routines, slack, offsets, sums.join(dict(zip(offsets, weights, strict=False))))
+
+
+def _tail(form: Form, terms: Terms, linear: bool) -> list[Node]:
+    """For half-lines: the terms that wave for ever, the others, their slope, and in x their slope against log|x|."""
+    t, edge = form.t, op.jump(form.support)
+    if all(end.op is CONSTANT and abs(end.payload) < np.inf for end in form.ends):
+        return [sums.ZERO]
+    waving = {each: terms[each] for each in terms if not _WAVES.isdisjoint(n.op for n in sums.dependents(each, t))}
+    rest = sums.join({each: terms[each] for each in terms if each not in waving})
+    slope = slopes.first(rest, t) if waving else form.far_slope or unknown(t)
+    return [sums.join(waving), rest, slope + edge, slopes.against_log(rest, t) + edge if linear else unknown(t)]
 
 
 @lean_kernel
@@ -139,33 +149,59 @@ def _split(code: Ints, work: Floats, cell: Any, new: Any, piece: Any, new_piece:
 
 @lean_kernel
 def _assess(code: Ints, work: Floats, cell: Any, piece: Any) -> None:
-    """Bound a cell by its plain enclosure and by the mean value theorem, and give it the piece with least mass."""
+    """Bound a cell by its plain enclosure and by the mean value theorem, and give it a piece of the hat."""
     run(code[CELL], work, cell.left, cell.right)
     low, high, least, most = work[0], work[1], work[2], work[3]
-    discrete, length = code[DISCRETE], cell.right - cell.left
+    length = cell.right - cell.left
     rise, fall = most * length if most > 0 else 0.0, -least * length if least < 0 else 0.0
     high = _lesser(high, _climbed(cell.left_high, rise), _climbed(cell.right_high, fall))
     low = -_lesser(-low, _climbed(-cell.left_low, fall), _climbed(-cell.right_low, rise))
-    log_width = math.log(length + discrete)
-    hats.shape(piece, cell.left, cell.right, high, 0.0, discrete)
-    cell.over = high + log_width if high > -np.inf else high
-    cell.under, beyond = low + log_width if length < np.inf else -np.inf, -np.inf
-    falls = most < 0
-    top, far, height, rate = (
-        (cell.left, cell.right, cell.left_high, -most) if falls else (cell.right, cell.left, cell.right_high, least)
+    log_width = math.log(hats.shape(piece, cell.left, cell.right, high, 0.0, code[DISCRETE]))
+    cell.over, cell.under = (
+        high + log_width if high > -np.inf else high,
+        low + log_width if length < np.inf else -np.inf,
     )
-    if rate * length > 2 and height < np.inf:
-        extent = hats.shape(piece, top, far, height, rate, discrete)
-        cell.over = height + math.log(extent)
-        if length == np.inf:
-            beyond = cell.over - piece.rate * abs(reach(code)[int(falls)] - top)
+    if most * length < -2 and cell.left_high < np.inf:
+        _slope_down(code, cell, piece, cell.left, cell.right, cell.left_high, -most)
+    elif least * length > 2 and cell.right_high < np.inf:
+        _slope_down(code, cell, piece, cell.right, cell.left, cell.right_high, least)
     elif length == np.inf and high > -np.inf:
-        beyond = _power_tail(code, work, cell, piece)
+        _half_line(code, work, cell, piece)
     settled = length == 0 and high < np.inf
-    cell.urgency = -np.inf if settled else max(cell.over, beyond - LOG_NEGLIGIBLE)
+    cell.urgency = (
+        -np.inf if settled else max(cell.over, cell.over + hats.log_share_beyond(code, piece) - LOG_NEGLIGIBLE)
+    )
     if not work[WHOLE] >= 0:
         run(code[VALIDITY], work, cell.left, cell.right)
         cell.urgency = cell.urgency if work[0] >= 0 else np.inf
+
+
+@step
+def _slope_down(code: Ints, cell: Any, piece: Any, top: float, far: float, height: float, rate: float) -> None:
+    cell.over = height + math.log(hats.shape(piece, top, far, height, rate, code[DISCRETE]))
+
+
+@step
+def _half_line(code: Ints, work: Floats, cell: Any, piece: Any) -> None:
+    """Bound a tail by an exponential or a power law, if its slope allows. Waves count with their greatest value."""
+    top, far = (cell.left, cell.right) if cell.right == np.inf else (cell.right, cell.left)
+    if abs(top) == np.inf:
+        return
+    run(code[TAIL], work, top, top)
+    height = work[3]
+    run(code[TAIL], work, cell.left, cell.right)
+    height, rate, power = (
+        hats.raised(height + work[1], abs(height) + abs(work[1])),
+        -work[5] if far > 0 else work[4],
+        min(-work[7], 1e3),
+    )
+    start = math.copysign(1.0, far) * top - code[DISCRETE]
+    if rate > 0 and height < np.inf:
+        _slope_down(code, cell, piece, top, far, height, rate)
+    elif power > 1 and start > 0 and height < np.inf:
+        piece.top, piece.far, piece.rate, piece.fall = math.copysign(start, far), far, power, POWER
+        piece.height = _climbed(height, power * math.log(abs(top) / start))
+        cell.over = piece.height + math.log(start / (power - 1))
 
 
 @step
@@ -178,21 +214,6 @@ def _lesser(a: float, b: float, c: float) -> float:
     """NaN, from infinities of both signs, means that a bound does not apply."""
     a = b if b < a else a
     return c if c < a else a
-
-
-@step
-def _power_tail(code: Ints, work: Floats, cell: Any, piece: Any) -> float:
-    """Bound a half-line by a power law, if there is one. Return the log of its mass beyond the kernel's reach."""
-    outward = cell.left > 0
-    top, height = (cell.left, cell.left_high) if outward else (cell.right, cell.right_high)
-    run(code[TAIL], work, cell.left, cell.right)
-    rate, start = min(-work[1], 1e3), abs(top) - code[DISCRETE]
-    if not ((outward or cell.right < 0) and start > 0 and rate > 1 and height < np.inf):
-        return np.inf
-    piece.top, piece.rate, piece.fall = math.copysign(start, top), rate, POWER
-    piece.height = _climbed(height, rate * math.log(abs(top) / start))
-    cell.over = piece.height + math.log(start / (rate - 1))
-    return float(cell.over - (rate - 1) * math.log(reach(code)[1] / start))
 
 
 @step

@@ -18,8 +18,8 @@ from hatbox.family.routines import INPUTS, STREAM, WORK_SIZE, load, prepare, sta
 from hatbox.graph.program import Program
 from hatbox.jit import lean_kernel, step
 
-#: By number of parameters: the fraction bits that tell boxes apart, the least and greatest binade, and the cells of a table.
-#: Sizes below the least binade share one box.
+#: By number of parameters: the fraction bits that tell boxes apart, the least and greatest binade, and the cells of a
+#: table. Sizes below the least binade share one box.
 _GRIDS = {1: (4, -12, 36, 160), 2: (2, -6, 10, 64)}
 _UNKNOWN, _USELESS = 0, -1
 _LEAST_SQUEEZED = 0.1

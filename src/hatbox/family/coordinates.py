@@ -5,14 +5,16 @@ there for every shape, and mass that lies nearer to the end than floats resolve 
 """
 
 import math
+from functools import reduce
 
 import numpy as np
 
+from hatbox.family import slopes
 from hatbox.family import terms as sums
 from hatbox.family.forms import Form
 from hatbox.family.terms import ONE, ZERO
 from hatbox.graph import operations as op
-from hatbox.graph.nodes import CONSTANT, VARIABLE, Node, constant, transform, variable, walk
+from hatbox.graph.nodes import CONSTANT, VARIABLE, Node, constant, substitute, transform, variable, walk
 from hatbox.graph.program import Ranges
 from hatbox.intervals import arithmetic as iv
 from hatbox.jit import step
@@ -21,7 +23,7 @@ from hatbox.jit import step
 LINEAR, ABOVE_LOW, BELOW_HIGH, LOGIT = range(4)
 NAMES = "x", "log(x - low)", "log(high - x)", "the logit of x"
 
-_S = variable("the coordinate")
+_S, _DISTANCE = variable("the coordinate"), variable("the distance")
 _INFINITY = constant(np.inf)
 
 
@@ -55,7 +57,7 @@ class _Change:
         self.old, self.coordinate, (low, high) = form, coordinate, form.ends
         self.slacks = [np.finfo(float).max - abs({ABOVE_LOW: low, BELOW_HIGH: high}.get(coordinate, high - low))]
         #: For each end that moves to infinity, x minus that end.
-        self.offsets = {low: op.exp(_S)} if coordinate == ABOVE_LOW else {high: -op.exp(_S)}
+        self.offsets = {low: _DISTANCE} if coordinate == ABOVE_LOW else {high: -_DISTANCE}
         self.log_jacobian = _S
         if coordinate == LOGIT:
             below, above = -op.logaddexp(0.0, -_S), -op.logaddexp(0.0, _S)
@@ -64,30 +66,43 @@ class _Change:
 
     def form(self) -> Form:
         low, high = self.old.ends
-        smooth, support = (transform(self._moved(each), self._gather) for each in (self.old.smooth, self.old.support))
+        smooth, support = (
+            transform(_in_s(self._moved(each)), self._gather) for each in (self.old.smooth, self.old.support)
+        )
         terms = sums.collect(smooth + self.log_jacobian, _S)
         terms.pop(ONE, None)
         ends = -_INFINITY, _INFINITY if self.coordinate == LOGIT else op.log(high - low)
-        return Form(_S, ends, terms, support, (*map(self._moved, self.old.slacks), *self.slacks))
+        slacks = *[_in_s(self._moved(each)) for each in self.old.slacks], *self.slacks
+        return Form(_S, ends, terms, support, slacks, self._far_slope())
+
+    def _far_slope(self) -> Node | None:
+        if self.coordinate == LOGIT:
+            return None
+        in_distance = self._moved(self.old.smooth)
+        return _in_s(slopes.against_log(in_distance, _DISTANCE)) + 1
 
     def _moved(self, root: Node) -> Node:
-        """Replace x. A sum that vanishes at an end becomes a multiple of the distance from it, with nothing to cancel."""
+        """Replace x. A sum that is zero at an end becomes a multiple of the distance from it, so nothing cancels."""
         x, (end, offset) = self.old.t, next(iter(self.offsets.items()))
         new = {x: end + offset}
         for node in walk([root], skip=new) if root is not x else ():
-            new[node] = node.with_args(*[new[arg] for arg in node.args])
             if node.op is op.add and (anchored := self._anchored(node)):
                 new[node] = anchored
             elif node.op is op.log1p and (anchored := self._anchored(1 + node.args[0])):
-                new[node] = op.log(anchored)
+                new[node] = op.log_size(anchored)
+            else:
+                new[node] = node.with_args(*[new[arg] for arg in node.args])
         return new[root]
 
     def _anchored(self, total: Node) -> Node | None:
-        if total.rows == 1 and (slope := sums.linear_slope(total, self.old.t)):
-            for end, offset in self.offsets.items():
-                if sums.vanishes_at(total, self.old.t, end):
-                    return slope * offset
-        return None
+        """A line or a parabola, as a product over its zeros, if those are ends of the domain."""
+        x = self.old.t
+        terms = sums.collect(total, x) if total.rows == 1 else {}
+        leading = x**2 if x**2 in terms else x
+        if leading not in terms or not terms.keys() <= {ONE, x, leading}:
+            return None
+        zeros = [offset for end, offset in self.offsets.items() if sums.vanishes_at(total, x, end)]
+        return reduce(op.multiply, zeros, terms[leading]) if len(zeros) == (1 if leading is x else 2) else None
 
     def _gather(self, node: Node) -> Node:
         """Keep products and powers of exponentials in the form ``c * exp(w)``, and take their logarithms."""
@@ -122,6 +137,10 @@ class _Change:
     def _log(self, scale: Node, exponent: Node) -> Node:
         self.slacks.append(-op.greatest(-scale))
         return exponent + op.log(scale)
+
+
+def _in_s(root: Node) -> Node:
+    return substitute(root, {_DISTANCE: op.exp(_S)})
 
 
 def _exponential(node: Node) -> tuple[Node, Node] | None:

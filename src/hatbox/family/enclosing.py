@@ -18,6 +18,7 @@ from hatbox.graph.compiling import UncompilableError, Writer
 from hatbox.graph.nodes import Node, Operation
 from hatbox.graph.scalars import for_scalars
 from hatbox.graph.special import common, gamma, gaussian, logarithmic
+from hatbox.graph.special import modified_bessel as bessel
 from hatbox.intervals import elementary
 from hatbox.intervals.piecewise import Piecewise, piece_at
 from hatbox.intervals.shapes import Even, Monotone, Wave
@@ -38,6 +39,13 @@ class SpanWriter(Writer):
 
     def apply(self, node: Node, args: Sequence[str]) -> str:
         return self.call(_table(node.payload) if node.op is op.piecewise else _rule(node.op, node.payload), *args)
+
+
+def has_rule(node: Node) -> bool:
+    try:
+        return node.op is op.piecewise or bool(_rule(node.op, node.payload))
+    except UncompilableError:
+        return False
 
 
 @cache
@@ -114,6 +122,61 @@ def _polygamma_gap(order: int) -> Callable[[Span, Span], Span]:
     return enclose
 
 
+def _cornered(function: Callable[..., Any]) -> Callable[[Span, Span], Span]:
+    """Enclose a function that returns a value and its error, given the corners at which it is least and greatest."""
+    value = for_scalars(function)
+
+    def enclose(v: Span, x: Span) -> Span:
+        low, below = value(v[0], x[0])
+        high, above = (low, below) if v[0] == v[1] and x[0] == x[1] else value(v[1], x[1])
+        below, above = below if abs(low) < inf else 0.0, above if abs(high) < inf else 0.0
+        return spans.padded(low - below, high + above, spans.ELEMENTARY_ERROR, 0.0)
+
+    return for_scalars(enclose)  # type: ignore[no-any-return]
+
+
+def _log_bessel_i(_: None) -> Callable[[Span, Span], Span]:
+    corners = _cornered(bessel.log_i)
+
+    def enclose(v: Span, x: Span) -> Span:
+        near, far = absolute(x)
+        return meet((-far, 0.0), corners((max(v[1], -0.5), max(v[0], -0.5)), (far, near)))
+
+    return enclose
+
+
+def _log_kve(_: None) -> Callable[[Span, Span], Span]:
+    corners = _cornered(bessel.log_k)
+    return lambda v, x: corners(absolute(v), (max(x[1], 0.0), max(x[0], 0.0)))
+
+
+def _bessel_i_ratio(_: None) -> Callable[[Span, Span], Span]:
+    exp, log_i = _from_shape(elementary.exp), for_scalars(_rule(bessel.log_bessel_i, None))
+
+    @for_scalars
+    def at(v: Span, x: float) -> Span:
+        above, near = add(v, ONE), min(x, common.HUGE)
+        gap = add(log_i(above, (near, near)), negate(log_i(v, (near, near))))
+        low, high = multiply(exp(gap), divide((near, near), add(above, above)))
+        return min(low, 1.0), min(high, 1.0) if near == x else 1.0
+
+    return lambda v, x: (at(v, absolute(x)[0])[0], at(v, absolute(x)[1])[1])
+
+
+def _bessel_k_ratio(_: None) -> Callable[[Span, Span], Span]:
+    exp, log_k = _from_shape(elementary.exp), for_scalars(_rule(bessel.log_kve, None))
+
+    @for_scalars
+    def at(v: Span, x: float) -> Span:
+        """The ratio runs monotonically towards 1, from 0 if v > 1/2 and from infinity if v < 1/2."""
+        near = min(max(x, 1e-300), common.HUGE)
+        y = exp(add(log_k(add(v, negate(ONE)), (near, near)), negate(log_k(v, (near, near)))))
+        start = 0.0 if v[1] > 0.5 else 1.0, inf if v[0] < 0.5 else 1.0
+        return y if near == x else hull(y, ONE if x > near else start)
+
+    return lambda v, x: hull(at(v, x[0]), at(v, x[1]))
+
+
 def _table(table: Piecewise) -> Unary:
     breaks, coefficients, origins, right = table.fields
 
@@ -145,6 +208,10 @@ _WITH_PAYLOAD: dict[Operation, Callable[[Any], Any]] = {
     op.raised: _raised,
     gamma.polygamma: _polygamma,
     gamma.polygamma_gap: _polygamma_gap,
+    bessel.log_bessel_i: _log_bessel_i,
+    bessel.log_kve: _log_kve,
+    bessel.bessel_i_ratio: _bessel_i_ratio,
+    bessel.bessel_k_ratio: _bessel_k_ratio,
     gaussian.log_ndtr: lambda _: _from_shape(gaussian.LOG_NDTR),
     logarithmic.x_log_x: lambda _: spans.hump(*vars(logarithmic.X_LOG_X).values()),
 }
@@ -169,5 +236,6 @@ _RULES: dict[Operation, Callable[..., Span]] = {
     op.mix: spans.mix,
     op.somewhere: lambda x: hull(x, (0.0, 0.0)),
     op.either: meet,
+    gamma.count: lambda x: x,
     common.unknown: lambda x: ENTIRE,
 }

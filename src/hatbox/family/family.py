@@ -1,8 +1,7 @@
 """One draw from each of many densities that share a formula."""
 
-import math
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from hatbox.engine.bits import Seed, key_from
 from hatbox.engine.request import Shape
 from hatbox.errors import HatboxError
 from hatbox.family.model import trace
-from hatbox.family.rows import BadRow, Rows
+from hatbox.family.rows import Rows
 
 _RESERVED = "shape", "rng", "workers", "parameters"
 _SCALARS = frozenset({float, int, np.float64, np.int64})
@@ -57,12 +56,13 @@ class Family:
     def __init__(
         self, f: Any, domain: Any, *, log: bool = False, discrete: bool = False, parameters: Iterable[str] | None = None
     ) -> None:
-        self._rows = Rows(trace(f, domain, log, discrete, parameters))
+        self._model = trace(f, domain, log, discrete, parameters)
+        self._variants: dict[frozenset[str], Rows] = {}
 
     @property
     def parameters(self) -> tuple[str, ...]:
         """The names that `sample` takes."""
-        return self._rows.model.names
+        return self._model.names
 
     def sample(
         self,
@@ -96,77 +96,63 @@ class Family:
         HatboxError
             If some row is NaN, or its density is negative, undefined, zero everywhere or not integrable.
         """
-        values, rows = self._values(named, parameters), self._rows
+        rows, values = self._arrange(named, parameters)
         if type(shape) is tuple and not shape and workers is None and _SCALARS.issuperset(map(type, values)):
-            return self._one(key_from(rng), values)[0]
-        lengths, arrays = request.axes(shape), list(map(_numbers, self.parameters, values))
+            try:
+                return rows.one(key_from(rng), values)[0]
+            except OverflowError:  # an int beyond the floats, which the checks below refuse
+                pass
+        lengths, (arrays, inner) = request.axes(shape), _broadcast(rows.model.names, values)
         workers = None if workers is None else request.whole(workers, "workers", 1)
-        inner = self._broadcast(arrays)
         out = request.allocate(request.axes(lengths + inner), rows.dtype)
-        try:
-            rows.fill(key_from(rng), [_column(each, out.shape) for each in arrays], out.reshape(-1), workers)
-        except BadRow as bad:
-            raise self._refusal(bad, inner) from None
+        rows.fill(key_from(rng), arrays, inner, out, workers)
         return out if out.ndim else out[()]
 
     def method(self, /, parameters: Mapping[str, float] | None = None, **named: float) -> str:
         """A few words on how one row is drawn, which decides only how fast."""
-        arrays = list(map(_numbers, self.parameters, self._values(named, parameters)))
-        if self._broadcast(arrays):
+        rows, values = self._arrange(named, parameters)
+        arrays, shape = _broadcast(rows.model.names, values)
+        if shape:
             raise HatboxError("method describes one row. Give one number for each parameter.")
-        return self._one(0, arrays)[1]
+        return rows.one(0, arrays)[1]
 
-    def _one(self, key: int, values: list[Any]) -> tuple[Any, str]:
-        try:
-            return self._rows.one(key, values)
-        except BadRow as bad:
-            raise self._refusal(bad, ()) from None
-
-    def _values(self, named: Mapping[str, Any], more: Mapping[str, Any] | None) -> list[Any]:
-        """The parameters, in the model's order."""
-        model = self._rows.model
+    def _arrange(self, named: Mapping[str, Any], more: Mapping[str, Any] | None) -> tuple[Rows, list[Any]]:
+        """What draws with these parameters, and their values in its order."""
         if more is not None:
             if not isinstance(more, Mapping) or not named.keys().isdisjoint(more):
                 raise HatboxError(f"parameters is {reprlib.repr(more)}. Give a dict of those that no keyword gives.")
             named = {**named, **more}
-        given = {**model.defaults, **named} if model.defaults else named
-        try:
-            if len(given) == len(model.names):
-                return [given[name] for name in model.names]
-        except KeyError:
-            pass
-        raise self._mismatch(given)
+        given = frozenset(named)
+        rows = self._variants.get(given) or self._variants.setdefault(given, self._variant(given))
+        return rows, [named[name] for name in rows.model.names]
 
-    def _mismatch(self, given: Mapping[str, Any]) -> HatboxError:
-        known = f"Its parameters are {', '.join(self.parameters) or 'none'}."
-        if unknown := [name for name in given if name not in self.parameters]:
-            return HatboxError(f"The family has no parameter {unknown[0]!r}. {known}")
-        missing = next(name for name in self.parameters if name not in given)
-        if missing in _RESERVED:
-            return HatboxError(
-                f"The parameter {missing!r} has the name of an argument of sample. "
-                f"Pass it as parameters={{{missing!r}: ...}}."
-            )
-        return HatboxError(f"The family needs a value for {missing!r}. {known}")
-
-    def _broadcast(self, arrays: list[NDArray[Any]]) -> tuple[int, ...]:
-        try:
-            return np.broadcast_shapes(*[each.shape for each in arrays])
-        except ValueError:
-            shapes = ", ".join(f"{name} has {each.shape}" for name, each in zip(self.parameters, arrays, strict=True))
-            raise HatboxError(f"The shapes of the parameters do not broadcast together: {shapes}.") from None
-
-    def _refusal(self, bad: BadRow, shape: tuple[int, ...]) -> HatboxError:
-        flat, row, error = bad.args
-        index = tuple(map(int, np.unravel_index(flat % math.prod(shape), shape)))
-        place = f"row {index[0] if len(index) == 1 else index}" if index else "the row"
-        values = ", ".join(f"{name} = {value!r}" for name, value in zip(self.parameters, row.tolist(), strict=True))
-        cause = str(error)
-        refusal: HatboxError = type(error)(f"There is no draw for {place} with {values}. {cause[0].upper()}{cause[1:]}")
-        return refusal
+    def _variant(self, given: frozenset[str]) -> Rows:
+        """A default that is left alone becomes a constant, so that ``loc=0`` hides nothing from the proofs."""
+        model, known = self._model, f"Its parameters are {', '.join(self.parameters) or 'none'}."
+        if unknown := sorted(map(str, given.difference(model.names))):
+            raise HatboxError(f"The family has no parameter {unknown[0]!r}. {known}")
+        absent = [name for name in model.names if name not in given]
+        for name in absent:
+            if name in _RESERVED and name not in model.defaults:
+                raise HatboxError(
+                    f"The parameter {name!r} has the name of an argument of sample. "
+                    f"Pass it as parameters={{{name!r}: ...}}."
+                )
+            if name not in model.defaults:
+                raise HatboxError(f"The family needs a value for {name!r}. {known}")
+        return Rows(model.with_defaults(absent))
 
     def __repr__(self) -> str:
-        return f"<Family of {self._rows.model.name} with parameters ({', '.join(self.parameters)})>"
+        return f"<Family of {self._model.name} with parameters ({', '.join(self.parameters)})>"
+
+
+def _broadcast(names: Sequence[str], values: Sequence[Any]) -> tuple[list[NDArray[Any]], tuple[int, ...]]:
+    arrays = list(map(_numbers, names, values))
+    try:
+        return arrays, np.broadcast_shapes(*[each.shape for each in arrays])
+    except ValueError:
+        shapes = ", ".join(f"{name} has {each.shape}" for name, each in zip(names, arrays, strict=True))
+        raise HatboxError(f"The shapes of the parameters do not broadcast together: {shapes}.") from None
 
 
 def _numbers(name: str, value: Any) -> NDArray[Any]:
@@ -177,10 +163,3 @@ def _numbers(name: str, value: Any) -> NDArray[Any]:
     except ValueError:
         pass
     raise HatboxError(f"The parameter {name} is {reprlib.repr(value)}. Give a real number or an array of them.")
-
-
-def _column(array: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
-    """A view with an entry for each draw, flat where that needs no copy."""
-    if array.size == 1 or (array.size == math.prod(shape) and (array.ndim == 1 or array.flags.c_contiguous)):
-        return np.broadcast_to(array.reshape(-1), math.prod(shape))
-    return np.broadcast_to(array, shape)

@@ -4,7 +4,6 @@ A rewriting may assume what is true of most rows, such as that a weight is posit
 a number that the row must prove not to be negative. So does each condition for the density to be defined.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 
@@ -15,7 +14,6 @@ from hatbox.family import terms as sums
 from hatbox.family.model import Model
 from hatbox.family.terms import ONE, ZERO, Terms
 from hatbox.graph import operations as op
-from hatbox.graph.derivatives import chain_rule, differentiate
 from hatbox.graph.logarithms import log_form
 from hatbox.graph.nodes import CONSTANT, Node, constant, transform, walk
 from hatbox.graph.program import Ranges
@@ -35,12 +33,14 @@ class Form:
     terms: Terms
     support: Node
     slacks: tuple[Node, ...]
+    #: Another formula for the slope of the sum, made for half-lines, if the coordinate has one.
+    far_slope: Node | None = None
 
     @classmethod
-    def of(cls, model: Model) -> "Form":
-        x, ranges = model.x, _Hopeful(model)
-        slacks = [each.slack for each in open_conditions(model.root, model.ranges(), is_log=model.is_log)]
-        root = transform(model.root, lambda node: _without_special_cases(node, model))
+    def of(cls, model: Model, hopeful: bool) -> "Form":
+        x, known, ranges = model.x, model.ranges(), _Hopeful(model, hopeful)
+        slacks = [each.slack for each in open_conditions(model.root, known, is_log=model.is_log)]
+        root = transform(model.root, lambda node: _without_special_cases(node, model, known))
         support, smooth = _split_support(transform(log_form(root, ranges, is_log=model.is_log), _lift_guard))
         terms = sums.pair_gammas(sums.collect(smooth, x), x)
         # The constant is dropped. If it is infinite, the density is zero or infinite everywhere.
@@ -51,7 +51,7 @@ class Form:
             abs(each) for each in model.parameters if each in used
         ]
         slacks.append(LARGEST - reduce(op.maximum, sizes, ZERO))
-        slacks = [transform(each, lambda node: _settle_step(node, model)) for each in slacks + ranges.slacks]
+        slacks = [transform(each, lambda node: _settle_step(node, model, known)) for each in slacks + ranges.slacks]
         return cls(x, model.ends, terms, support, tuple(dict.fromkeys(slacks)))
 
     @cached_property
@@ -62,28 +62,6 @@ class Form:
     def smooth(self) -> Node:
         return sums.join(self.terms)
 
-    @cached_property
-    def slope(self) -> Node:
-        return differentiate(self.smooth, self.t)
-
-    @cached_property
-    def curvature(self) -> Node:
-        """The second derivative. At the kink of ``abs`` or ``maximum`` it is unbounded, but only from above."""
-        t, kinks = self.t, (op.absolute, op.maximum)
-        rising = {differentiate(node, t) for node in walk([self.smooth]) if node.op in kinks}
-        slopes = {t: ONE}
-        for node in walk([self.slope]):
-            if any(arg in slopes for arg in node.args):
-                slopes[node] = chain_rule(node, slopes)
-                if node in rising and node.op is op.where:
-                    side, *branches = node.args
-                    slopes[node] = op.where(side, *[slopes.get(each, ZERO) for each in branches]) + abs(op.jump(side))
-        return slopes.get(self.slope, ZERO)
-
-
-def least(slacks: Sequence[Node]) -> Node:
-    return -reduce(op.maximum, [-each for each in slacks], constant(-np.inf))
-
 
 def _is_finite(term: tuple[Node, Node], ranges: Ranges) -> bool:
     return bool(np.isfinite(ranges[term[0] * term[1]]).all())
@@ -92,20 +70,23 @@ def _is_finite(term: tuple[Node, Node], ranges: Ranges) -> bool:
 class _Hopeful(Ranges):
     """Takes a node not to be negative if it is not for small positive parameters, and notes the assumption."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, hopeful: bool) -> None:
         super().__init__(model.box())
         self._honest, self.slacks = model.ranges(), list[Node]()
-        self._usual = Ranges(model.box() | dict.fromkeys(model.parameters, iv.span(0.25, 0.5)))
+        self._x, usual = model.x, dict.fromkeys(model.parameters if hopeful else (), iv.span(0.25, 0.5))
+        self._usual = Ranges(model.box() | usual)
 
     def never_negative(self, node: Node) -> bool:
         if self._honest.never_negative(node):
             return True
+        if node.op is op.add and ONE in node.args and sums.is_free(node, self._x):
+            return False  # asked only to choose log1p for a constant
         if likely := self._usual.never_negative(node):
             self.slacks += [-op.greatest(-each.slack) for each in open_conditions(node, self._honest, is_log=False)]
         return likely
 
 
-def _without_special_cases(node: Node, model: Model) -> Node:
+def _without_special_cases(node: Node, model: Model, ranges: Ranges) -> Node:
     """Drop a branch that is NaN, which the slacks rule out, and the one that makes ``0 * log(0)`` zero."""
     if node.op is op.where:
         condition, a, b = node.args
@@ -114,17 +95,19 @@ def _without_special_cases(node: Node, model: Model) -> Node:
                 return live
         if condition.op is op.zero and a is ZERO and b.op is op.multiply and condition.args[0] in b.args:
             return b
-    return _settle_step(node, model)
+    return _settle_step(node, model, ranges)
 
 
-def _settle_step(node: Node, model: Model) -> Node:
+def _settle_step(node: Node, model: Model, ranges: Ranges) -> Node:
     """Make a step that changes only at an end of the domain, or at one point, independent of x."""
     x, (low, high) = model.x, model.ends
     if node.op is op.floor and model.discrete and node.args[0] is x:
         return x
-    if node.op not in (op.positive, op.zero) or model.discrete or node.rows > 1:
+    if node.op not in (op.positive, op.zero) or node.rows > 1:
         return node
-    if (slope := sums.linear_slope(node.args[0], x)) is None:
+    if iv.is_point(ranges[node]).all():
+        return constant(ranges[node][0])
+    if model.discrete or (slope := sums.linear_slope(node.args[0], x)) is None:
         return node
     if node.op is op.zero:
         return op.zero(slope) * node

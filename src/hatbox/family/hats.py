@@ -71,6 +71,17 @@ def shape(piece: Any, top: float, far: float, height: float, rate: float, discre
 
 
 @step
+def log_share_beyond(code: Ints, piece: Any) -> float:
+    """The log of the share of a piece's mass that lies beyond the kernel's reach."""
+    if abs(piece.far) < np.inf or not piece.rate:
+        return -np.inf
+    lowest, highest = reach(code)
+    if piece.fall == POWER:
+        return float((1 - piece.rate) * math.log(highest / abs(piece.top)))
+    return float(piece.rate * (piece.top - highest if piece.far > 0 else lowest - piece.top))
+
+
+@step
 def _propose(piece: Any, v: float, discrete: int) -> tuple[float, float]:
     """A point of the piece, and the log of the hat there."""
     top, far = piece.top, piece.far

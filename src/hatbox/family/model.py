@@ -4,15 +4,15 @@ import inspect
 import numbers
 import reprlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from hatbox.arrays import Floats
 from hatbox.domain import Domain
-from hatbox.errors import HatboxError, UnprovableError
-from hatbox.graph.nodes import CONSTANT, Node, constant
+from hatbox.errors import HatboxError
+from hatbox.graph.nodes import CONSTANT, Node, constant, substitute, variable, walk
 from hatbox.graph.program import Program, Ranges
 from hatbox.graph.rewriting import simplify
 from hatbox.intervals import arithmetic as iv
@@ -23,7 +23,7 @@ from hatbox.tracing.parsing import parse
 
 MAX_PARAMETERS = 256
 _TYPICAL = 0.125, 0.3, 0.6, 0.9, 1.5, 2.0, 3.0, 7.0, 12.0, -1.25
-_TYPICAL_ROWS, _VERIFIED_POINTS = 64, 12
+_TYPICAL_ROWS, _VERIFIED_POINTS = 64, 16
 _LINE = Domain(((-np.inf, np.inf),))
 
 
@@ -56,7 +56,23 @@ class Model:
 
     def typical_rows(self) -> Floats:
         """Some unremarkable parameters, of shape (parameters, rows). They are the same every time."""
-        return np.random.default_rng(0).choice(_TYPICAL, (len(self.names), _TYPICAL_ROWS))
+        return np.random.default_rng(0).choice(_TYPICAL, (len(self.parameters), _TYPICAL_ROWS))
+
+    def with_defaults(self, names: Iterable[str]) -> "Model":
+        """The family in which some parameters are fixed at their defaults."""
+        kept = {name: node for name, node in zip(self.names, self.parameters, strict=True) if name not in names}
+        fixed = {self.parameters[self.names.index(name)]: constant(self.defaults[name]) for name in names}
+        root, low, high = (substitute(each, fixed) for each in (self.root, *self.ends))
+        return replace(self, root=root, names=tuple(kept), parameters=tuple(kept.values()), ends=(low, high))
+
+    def with_derived(self, nodes: Sequence[Node]) -> "Model":
+        """The family in which some functions of the parameters are further parameters."""
+        new = {node: variable(f"the derived {i}") for i, node in enumerate(nodes)}
+        rebuilt = dict(new)
+        for node in walk([self.root, *self.ends], skip=new):
+            rebuilt.setdefault(node, node.with_args(*[rebuilt[arg] for arg in node.args]))
+        root, low, high = (rebuilt[each] for each in (self.root, *self.ends))
+        return replace(self, root=root, parameters=(*self.parameters, *new.values()), ends=(low, high))
 
     def ends_at(self, rows: Floats) -> tuple[Floats, Floats]:
         low, high = Program(self.ends, [self.x, *self.parameters]).values(np.zeros(rows.shape[1]), *rows)
@@ -155,8 +171,12 @@ def _declared(f: Any, skip: int) -> dict[str, float | None]:
     return {
         each.name: None if each.default is each.empty else float(each.default)
         for each in named
-        if each.default is each.empty or (isinstance(each.default, numbers.Real) and not isinstance(each.default, bool))
+        if each.default is each.empty or _is_number(each.default)
     }
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
 
 def _is_variable(name: str) -> bool:
@@ -184,12 +204,12 @@ def _verify(density: Density, root: Node, model: Model) -> None:
     points = np.array([np.round(x) if model.discrete else x, *rows[used]])[:, (low < high) & np.isfinite(x)]
     values = Program([root], density.variables).values(*points)[0][0]
     telling = np.isfinite(values) & (model.is_log | (values != 0))
-    for point in points.T[telling][:_VERIFIED_POINTS]:
-        try:
-            density.verify(root, point)
-        except UnprovableError:
-            raise
-        except HatboxError as error:
-            # The function may refuse made-up parameters, which says nothing against it.
-            if error.__cause__ is None:
-                raise
+    density.verify(root, [point for point in points.T[telling][:_VERIFIED_POINTS] if _has_value(density, point)])
+
+
+def _has_value(density: Density, point: Floats) -> bool:
+    """The function may refuse made-up parameters, which says nothing against it."""
+    try:
+        return not np.isnan(density.evaluate(point)[0])
+    except HatboxError:
+        return False

@@ -12,15 +12,16 @@ from typing import TypeAlias
 
 import numpy as np
 
-from hatbox.arrays import Floats
+from hatbox.arrays import Bools, Floats
 from hatbox.bounds.charts import Chart
 from hatbox.family import bisection, boxes, coordinates, tangents
 from hatbox.family.coordinates import LINEAR
-from hatbox.family.forms import Form, least
+from hatbox.family.forms import Form
 from hatbox.family.general import fix
 from hatbox.family.hats import DONE, LEVEL, PENDING, PLACE, STATE, UNSURE
 from hatbox.family.model import Model
 from hatbox.family.routines import Compiled
+from hatbox.family.terms import least
 from hatbox.graph import operations as op
 from hatbox.graph.compiling import MOST_OPERATIONS, UncompilableError
 from hatbox.graph.nodes import walk
@@ -36,6 +37,9 @@ _FIRST_STREAM = 2**16
 
 class Path(ABC):
     """Compiles when a row first reaches it."""
+
+    #: The first of the two Philox blocks that it may use.
+    stream: int
 
     def __init__(self, model: Model, form: Form, coordinate: int) -> None:
         self.model, self.form, self.coordinate = model, form, coordinate
@@ -57,8 +61,15 @@ class Path(ABC):
     @abstractmethod
     def _compile(self) -> list[tuple[str, Kernel]]: ...
 
-    def _stream(self, kind: int) -> int:
-        return _FIRST_STREAM + 4 * self.coordinate + kind
+    @abstractmethod
+    def typical_successes(self) -> int:
+        """A guess at how many of the model's typical rows it would take, made without compiling."""
+
+    def _typical(self) -> Ranges:
+        return Ranges(dict(zip(self.model.parameters, map(iv.point, self.model.typical_rows()), strict=True)))
+
+    def _count(self, passed: Bools) -> int:
+        return int(np.count_nonzero(passed & np.less(*self.model.ends_at(self.model.typical_rows()))))
 
     def settle(self, rows: Floats, report: Floats) -> int:
         """Judge the proposals at which plain intervals overflow. Return how many are accepted."""
@@ -72,37 +83,50 @@ class Path(ABC):
 
 class Concave(Path):
     def _compile(self) -> list[tuple[str, Kernel]]:
-        self._compiled = Compiled(self.model, self.form, tangents.recipe(self.form), self.coordinate, self._stream(0))
+        self._compiled = Compiled(self.model, self.form, tangents.recipe(self.form), self.coordinate, self.stream)
         return [("adaptive rejection", partial(tangents.draw, self._compiled.code))]
 
     def typical_successes(self) -> int:
-        """For how many of the model's typical rows the proof of concavity succeeds."""
-        rows = self.model.typical_rows()
-        ranges = Ranges(dict(zip(self.model.parameters, map(iv.point, rows), strict=True)))
+        """The proof of concavity must succeed."""
+        ranges = self._typical()
         ranges[self.form.t] = iv.hull(*[ranges[end] for end in self.form.ends])
-        slack = ranges[least([tangents.concavity(self.form), *self.form.slacks])]
-        return int(np.count_nonzero((slack[0] >= 0) & np.less(*self.model.ends_at(rows))))
+        return self._count(ranges[least([tangents.concavity(self.form), *self.form.slacks])][0] > -1e-12)
 
 
 class Bisected(Path):
     def _compile(self) -> list[tuple[str, Kernel]]:
         model, form, tabled = self.model, self.form, boxes.suit(self.model) and bool(self.form.terms)
-        bounded = model.fixed_ends and np.isfinite([end.payload for end in model.ends]).all()
-        recipe = bisection.recipe(form, tabled, power_tails=self.coordinate == LINEAR and not bounded)
-        self._compiled = Compiled(model, form, recipe, self.coordinate, self._stream(1))
+        recipe = bisection.recipe(form, tabled, linear=self.coordinate == LINEAR)
+        self._compiled = Compiled(model, form, recipe, self.coordinate, self.stream)
         code = self._compiled.code
-        tables = [("tables", boxes.Boxes(model, form, code, self._stream(2)).draw)] if tabled else []
+        tables = [("tables", boxes.Boxes(model, form, code, self.stream + 1).draw)] if tabled else []
         return [*tables, ("bisection", partial(bisection.draw, code))]
+
+    def typical_successes(self) -> int:
+        """There must be no pole at a finite end."""
+        bounded = np.array(True)
+        for end in self.form.ends:
+            ranges = self._typical()
+            ranges[self.form.t] = place = ranges[end]
+            bounded = bounded & (np.isinf(place[0]) | (ranges[self.form.smooth][1] < np.inf))
+        return self._count(bounded)
 
 
 def plan(model: Model) -> list[Path]:
-    """Tangents come first, in the coordinates in which they most often serve."""
+    """Tangents come before bisection, and each first in the coordinate in which it most often serves."""
     if len(walk([model.root])) > MOST_OPERATIONS:
         return []
-    plain = Form.of(model)
+    plain, wary = Form.of(model, hopeful=True), Form.of(model, hopeful=False)
     chosen = [LINEAR, *([] if model.discrete else coordinates.choices(model.ends))]
     forms = {each: coordinates.changed(plain, each) for each in chosen}
-    concave = [Concave(model, form, each) for each, form in forms.items()]
-    successes = {path: path.typical_successes() for path in concave}
-    promising = sorted([path for path in concave if successes[path]], key=lambda path: -successes[path])
-    return [*promising, *[Bisected(model, form, each) for each, form in forms.items()]]
+    paths: list[Path] = []
+    for kind in Concave, Bisected:
+        successes = {path: path.typical_successes() for path in [kind(model, forms[each], each) for each in forms]}
+        paths += [
+            path for path in sorted(successes, key=lambda path: -successes[path]) if successes[path] or kind is Bisected
+        ]
+    if wary.slacks != plain.slacks:
+        paths.append(Bisected(model, wary, LINEAR))
+    for number, path in enumerate(paths):
+        path.stream = _FIRST_STREAM + 2 * number
+    return paths

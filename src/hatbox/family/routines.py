@@ -15,17 +15,18 @@ from numba import types
 
 from hatbox.arrays import Floats, Ints
 from hatbox.family.enclosing import SpanWriter
-from hatbox.family.forms import Form, least
+from hatbox.family.forms import Form
 from hatbox.family.model import Model
-from hatbox.family.terms import ZERO, dependents
+from hatbox.family.terms import ZERO, dependents, least
 from hatbox.graph.compiling import Writer, reported
 from hatbox.graph.nodes import CONSTANT, VARIABLE, Node, walk
 from hatbox.graph.program import Ranges
 from hatbox.intervals import arithmetic as iv
 from hatbox.jit import step
 
-#: Places in `work`, each of two numbers, after four for a routine's results. The inputs are followed by what PREPARE keeps.
-LOW, HIGH, FIRST, LAST, SLACK, SHIFT, WHOLE, INPUTS = range(4, 20, 2)
+#: Places in `work`, each of two numbers. A routine's results come first, and what PREPARE keeps follows the inputs.
+#: LOW and HIGH are the ends in x, and FIRST and LAST those in t.
+LOW, HIGH, FIRST, LAST, SLACK, SHIFT, WHOLE, INPUTS = range(8, 24, 2)
 #: Places in `code`. Each kind of kernel adds its own routines after POINT, which encloses the log-density.
 COORDINATE, DISCRETE, STREAM, PARAMETERS, WORK_SIZE, PREPARE, POINT = range(7)
 
@@ -35,7 +36,7 @@ _SIGNATURE = types.void(types.CPointer(types.float64), types.float64, types.floa
 
 
 class Routine(NamedTuple):
-    """Each root is stored as two bounds, or by a plain `Writer` as one float. Only a `SpanWriter` uses both ends of t."""
+    """Each root is stored as two bounds or, by a plain `Writer`, as one float."""
 
     roots: Sequence[Node]
     writer: type[Writer]
@@ -53,7 +54,7 @@ class Recipe(NamedTuple):
 
 
 class Compiled:
-    """Holds the machine code of a recipe, whose addresses are in `code`. Raises `UncompilableError` if there is none."""
+    """Holds the machine code of a recipe, with its addresses in `code`, or raises `UncompilableError`."""
 
     def __init__(self, model: Model, form: Form, recipe: Recipe, coordinate: int, stream: int) -> None:
         t, inputs = form.t, [*model.parameters, *recipe.offsets]
@@ -157,7 +158,7 @@ def prepare(code: Ints, work: Floats) -> bool:
     run(code[PREPARE], work, 0.0, 0.0)
     # An end that is a formula may have been rounded, and the inner bound on it is the one that is safe.
     first, last = work[FIRST + 1], work[LAST]
-    sound = work[SLACK] >= 0 and work[LOW + 1] <= work[HIGH]
+    sound = work[SLACK] >= 0 and (code[DISCRETE] != 0 or work[LOW + 1] < work[HIGH])
     for j in range(code[PARAMETERS]):
         sound &= work[INPUTS + 2 * j] == work[INPUTS + 2 * j]
     if code[DISCRETE]:

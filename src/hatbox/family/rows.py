@@ -1,5 +1,6 @@
 """Drawing for many rows: in blocks, on several threads, each row by the first path that takes it."""
 
+import math
 import threading
 from collections.abc import Sequence
 from functools import lru_cache
@@ -13,8 +14,11 @@ from hatbox.engine.chunks import Chunks, thread_count
 from hatbox.engine.source import Counts, Source
 from hatbox.errors import HatboxError
 from hatbox.family import general, paths
+from hatbox.family.enclosing import has_rule
 from hatbox.family.hats import DONE, DRAW, STATE
 from hatbox.family.model import Model
+from hatbox.family.terms import dependents
+from hatbox.graph.nodes import walk
 from hatbox.graph.program import Program
 from hatbox.progress import Progress
 
@@ -25,43 +29,50 @@ _KEPT_PROOFS = 32
 _SLOWEST_ROW, _QUICKEST_ROW = 1e6, 50.0
 
 
-class BadRow(Exception):
-    """A draw's flat index, its parameters, and the refusal that it met."""
-
-
 class Rows:
     """The draws of a model. Several threads may call it at once."""
 
     def __init__(self, model: Model) -> None:
         self.model, self.dtype = model, np.dtype(np.int64 if model.discrete else np.float64)
-        self._paths = paths.plan(model)
+        # A function of the parameters alone that has no compiled form is computed beforehand, as a further parameter.
+        varying, nodes = dependents(model.root, model.x), walk([model.root, *model.ends])
+        derived = [
+            node for node in nodes if node.args and node not in varying and node.rows == 1 and not has_rule(node)
+        ]
+        self._derived = Program(derived, model.parameters) if derived else None
+        self._paths = paths.plan(model.with_derived(derived))
         self._proof = lru_cache(_KEPT_PROOFS)(lambda row: general.source(model, np.array(row)))
         self._cost = _QUICKEST_ROW + 10 * Program([model.root], [model.x, *model.parameters]).cost
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Rows, (self.model,)
 
-    def one(self, key: int, row: Sequence[float]) -> tuple[Any, str]:
+    def one(self, key: int, row: Sequence[Any]) -> tuple[Any, str]:
         """Draw 0 alone, and the method that made it."""
         rows, report = np.array(row, float).reshape(-1, 1), np.zeros((4, 1))
         if method := self._compiled(key, 0, rows, report):
             draw = report[DRAW, 0]
             return (np.int64(draw) if self.model.discrete else draw), method
-        return self._source(0, rows[:, 0]).first(key), GENERAL
+        return self._source(rows[:, 0], 0, ()).first(key), GENERAL
 
-    def fill(self, key: int, columns: Sequence[NDArray[Any]], out: NDArray[Any], workers: int | None) -> None:
-        """Fill a flat array. Each column is a parameter, broadcast to the shape of the draws."""
-        stopped = threading.Event()
+    def fill(
+        self, key: int, arrays: Sequence[NDArray[Any]], shape: tuple[int, ...], out: NDArray[Any], workers: int | None
+    ) -> None:
+        """Fill a contiguous array. The parameters broadcast to `shape`, with which that of `out` ends."""
+        columns, flat, stopped = [_column(each, out.shape) for each in arrays], out.reshape(-1), threading.Event()
 
         def work(begin: int, end: int) -> Counts:
             try:
-                self._block(key, begin, _gather(columns, begin, end), out[begin:end], stopped)
+                rows = _gather(columns, begin, end)
+                for i in self._draw_block(key, begin, rows, flat[begin:end]):
+                    if not stopped.is_set():
+                        self._source(rows[:, i], begin + i, shape).fill(key, begin + i, flat[begin + i : begin + i + 1])
             except BaseException:
                 stopped.set()
                 raise
             return Counts(0, 0)
 
-        n = len(out)
+        n = len(flat)
         if n * self._cost < _SLOWEST_ROW / 10:
             work(0, n)
             return
@@ -69,21 +80,21 @@ class Rows:
         with Progress(n) as progress:
             Chunks(work, n, _SLOWEST_ROW, largest).run(thread_count(n, self._cost, workers), progress.update)
 
-    def _block(self, key: int, start: int, rows: Floats, out: NDArray[Any], stopped: threading.Event) -> None:
+    def _draw_block(self, key: int, start: int, rows: Floats, out: NDArray[Any]) -> list[int]:
+        """Draw by the compiled paths. List the rows that are left, with equal ones together so as to share a proof."""
         report = np.zeros((4, len(out)))
         done = self._compiled(key, start, rows, report)
         out[:] = report[DRAW]
         if done:
-            return
-        # In order of their parameters, so that equal rows share a proof.
+            return []
         left = np.flatnonzero(report[STATE] != DONE)
         _, first, which = np.unique(rows[:, left], axis=1, return_index=True, return_inverse=True)
-        for i in left[np.argsort(first[which.ravel()], kind="stable")].tolist():
-            if not stopped.is_set():
-                self._source(start + i, rows[:, i]).fill(key, start + i, out[i : i + 1])
+        return list(map(int, left[np.argsort(first[which.ravel()], kind="stable")]))
 
     def _compiled(self, key: int, start: int, rows: Floats, report: Floats) -> str:
         """Try each path on the rows that are left. Return the last method, if there are then none."""
+        if self._derived:
+            rows = np.vstack([rows, *self._derived.values(*rows)])
         for path in self._paths:
             for method, kernel in path.kernels():
                 left = kernel(key, start, rows, report)
@@ -91,11 +102,22 @@ class Rows:
                     return method
         return ""
 
-    def _source(self, index: int, row: Floats) -> Source:
+    def _source(self, row: Floats, flat: int, shape: tuple[int, ...]) -> Source:
+        """The proof of a row, which stands at a flat index among draws whose parameters have this shape."""
         try:
             return self._proof(tuple(row.tolist()))
         except HatboxError as error:
-            raise BadRow(index, row, error) from error
+            index, cause = tuple(map(int, np.unravel_index(flat % math.prod(shape), shape))), str(error)
+            place = f"row {index[0] if len(index) == 1 else index}" if index else "the row"
+            values = ", ".join(f"{name} = {value}" for name, value in zip(self.model.names, row.tolist(), strict=True))
+            raise type(error)(f"There is no draw for {place} ({values}). {cause[0].upper()}{cause[1:]}") from None
+
+
+def _column(array: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+    """A view with an entry for each draw, flat where that needs no copy."""
+    if array.size == 1 or (array.size == math.prod(shape) and (array.ndim == 1 or array.flags.c_contiguous)):
+        return np.broadcast_to(array.reshape(-1), math.prod(shape))
+    return np.broadcast_to(array, shape)
 
 
 def _gather(columns: Sequence[NDArray[Any]], begin: int, end: int) -> Floats:

@@ -1,12 +1,13 @@
-"""Interval arithmetic on single intervals, for compiled code. It rounds as `hatbox.intervals` does, by the same steps."""
+"""Interval arithmetic on single intervals, for compiled code. It rounds by the steps of `hatbox.intervals`."""
 
 import math
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy import inf
 
+from hatbox.arrays import Floats
 from hatbox.graph.scalars import for_scalars
 from hatbox.intervals.rounding import ELEMENTARY, LARGEST, SMALLEST, Accuracy, _product_down, _quotient_down, _sum_down
 from hatbox.jit import lean_kernel
@@ -108,7 +109,7 @@ def _excess(a: float, b: float) -> Span:
     return max(low, 0.0), min(high, 0.7)
 
 
-def monotone(function: Callable[..., float], domain: Span, rising: bool, accuracy: Accuracy, pins: np.ndarray) -> Unary:
+def monotone(function: Callable[..., Any], domain: Span, rising: bool, accuracy: Accuracy, pins: Floats) -> Unary:
     """Enclose a function that only rises or only falls. The arguments are those of `intervals.shapes.Monotone`."""
     value, (start, stop), (relative, slack) = for_scalars(function), map(float, domain), accuracy
     known = tuple(map(tuple, pins.tolist()))
@@ -127,7 +128,7 @@ def monotone(function: Callable[..., float], domain: Span, rising: bool, accurac
     return for_scalars(enclose)  # type: ignore[no-any-return]
 
 
-def hump(function: Callable[..., float], turn: float, accuracy: Accuracy) -> Unary:
+def hump(function: Callable[..., Any], turn: float, accuracy: Accuracy) -> Unary:
     """Enclose a function on [0, inf] that falls as far as `turn`, and rises from there."""
     value, (relative, slack) = for_scalars(function), accuracy
 
@@ -143,7 +144,7 @@ def hump(function: Callable[..., float], turn: float, accuracy: Accuracy) -> Una
     return for_scalars(enclose)  # type: ignore[no-any-return]
 
 
-def wave(function: Callable[..., float], slope: Callable[..., float]) -> Unary:
+def wave(function: Callable[..., Any], slope: Callable[..., Any]) -> Unary:
     """Enclose a sinusoid, as `intervals.shapes.Wave` does."""
     value, slope = for_scalars(function), for_scalars(slope)
 

@@ -13,9 +13,9 @@ import numpy as np
 
 from hatbox.arrays import Floats, Ints
 from hatbox.envelope.outline import record
-from hatbox.family import hats
+from hatbox.family import hats, slopes
 from hatbox.family.balls import BallWriter
-from hatbox.family.forms import Form, least
+from hatbox.family.forms import Form
 from hatbox.family.hats import DONE, LOG_NEGLIGIBLE, NOISE, PENDING, PIECE, STATE, cut
 from hatbox.family.routines import (
     DISCRETE,
@@ -28,12 +28,11 @@ from hatbox.family.routines import (
     Routine,
     load,
     prepare,
-    reach,
     run,
     stack,
 )
+from hatbox.family.terms import least
 from hatbox.graph.compiling import Writer
-from hatbox.graph.derivatives import differentiate
 from hatbox.graph.nodes import Node
 from hatbox.jit import lean_kernel, step
 
@@ -51,15 +50,16 @@ _FLATTEST, _STEEPEST = 0.3, 3.0
 
 
 def recipe(form: Form) -> Recipe:
-    second = differentiate(form.slope, form.t)
-    guide = Routine([form.slope, second, differentiate(second, form.t)], Writer)
-    point, tangent = Routine([form.smooth], BallWriter), Routine([form.smooth, form.slope], BallWriter)
-    return Recipe([point, tangent, guide], whole=concavity(form))
+    derivatives = [form.smooth]
+    for _ in range(3):
+        derivatives.append(slopes.derivative(derivatives[-1], form.t))
+    point, tangent = Routine(derivatives[:1], BallWriter), Routine(derivatives[:2], BallWriter)
+    return Recipe([point, tangent, Routine(derivatives[1:], Writer)], whole=concavity(form))
 
 
 def concavity(form: Form) -> Node:
     """A slack that is not negative where the log-density is finite and concave."""
-    return least([-form.curvature, *form.varying_slacks, form.support - 1])
+    return least([-slopes.second(form.smooth, form.t), *form.varying_slacks, form.support - 1])
 
 
 @lean_kernel
@@ -203,7 +203,7 @@ def _build(code: Ints, work: Floats, lines: Any, count: int, pieces: Any) -> boo
         climb = slope * (top - line.place)
         height = hats.raised(line.value + allowance + climb, abs(line.value) + abs(climb))
         extent = hats.shape(pieces[k], top, far, height, abs(slope), discrete)
-        if not (extent < np.inf and height < np.inf and _within_reach(code, pieces[k])):
+        if not (extent < np.inf and height < np.inf and hats.log_share_beyond(code, pieces[k]) < LOG_NEGLIGIBLE):
             return False
         pieces[k].end = extent if left <= right else 0.0
         highest = max(highest, height) if left <= right else highest
@@ -221,10 +221,3 @@ def _crossing(a: Any, b: Any) -> float:
     width = b.place - a.place
     offset = (b.value - a.value - b.least * width) / (a.least - b.least)
     return float(min(a.place + offset, b.place) if offset > 0 else a.place)
-
-
-@step
-def _within_reach(code: Ints, piece: Any) -> bool:
-    lowest, highest = reach(code)
-    room = highest - piece.top if piece.far > 0 else piece.top - lowest
-    return bool(abs(piece.far) < np.inf or piece.rate * room > -LOG_NEGLIGIBLE)

@@ -3,8 +3,9 @@
 Collecting them drops a normalising constant, and shows intervals that ``(a - 1) * s + s`` is ``a * s``.
 """
 
-from collections import defaultdict
-from collections.abc import Callable
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import TypeAlias
 
@@ -17,6 +18,7 @@ Terms: TypeAlias = dict[Node, Node]
 
 ZERO, ONE = constant(0.0), constant(1.0)
 _HIGHEST_DEGREE = 16
+_MOST_FACTORS = 64
 
 
 def dependents(root: Node, x: Node) -> set[Node]:
@@ -32,16 +34,19 @@ def is_free(root: Node, x: Node) -> bool:
     return root not in dependents(root, x)
 
 
-def collect(root: Node, x: Node) -> Terms:
-    """The terms of `root`. What is free of x is the coefficient of the basis 1."""
+def collect(root: Node, x: Node, cancel: bool = False) -> Terms:
+    """The terms of `root`. What is free of x is the coefficient of the basis 1.
+
+    With `cancel`, equal factors of a product are merged, so that ``x / x`` is 1 even at zero.
+    """
     varying = dependents(root, x)
-    terms = {basis: tidy(weight) for basis, weight in _spread(root, lambda node: node not in varying).items()}
+    terms = {basis: tidy(weight) for basis, weight in _spread(root, lambda node: node not in varying, cancel).items()}
     return {basis: weight for basis, weight in terms.items() if weight is not ZERO}
 
 
 def summands(root: Node) -> Terms:
     """The terms of `root` whose coefficients are plain numbers."""
-    return _spread(root, lambda node: node.op is CONSTANT)
+    return _spread(root, lambda node: node.op is CONSTANT, cancel=False)
 
 
 def tidy(root: Node) -> Node:
@@ -54,7 +59,11 @@ def join(terms: Terms) -> Node:
     return reduce(op.add, [weight * basis for basis, weight in terms.items()], ZERO)
 
 
-def _spread(root: Node, is_factor: Callable[[Node], bool]) -> Terms:
+def least(nodes: Sequence[Node]) -> Node:
+    return -reduce(op.maximum, [-each for each in nodes], constant(-math.inf))
+
+
+def _spread(root: Node, is_factor: Callable[[Node], bool], cancel: bool) -> Terms:
     """Pass weights down through linear operations. Each node is visited once, however often it is shared."""
     weights, terms = {root: ONE}, defaultdict[Node, Node](lambda: ZERO)
     for node in reversed(walk([root])):
@@ -63,13 +72,14 @@ def _spread(root: Node, is_factor: Callable[[Node], bool]) -> Terms:
         if is_factor(node):
             terms[ONE] += weight * node
         elif node.op is op.total:
-            for basis, inner in _over_data(node, is_factor).items():
+            for basis, inner in _over_data(node, is_factor, cancel).items():
                 terms[basis] += weight * inner
         elif parts := _linear_parts(node, weight, is_factor):
             for arg, share in parts:
                 weights[arg] = weights.get(arg, ZERO) + share
         else:
-            terms[node] += weight
+            scale, basis = _monomial(node, is_factor) if cancel else (ONE, node)
+            terms[basis] += weight * scale
     return dict(terms)
 
 
@@ -83,9 +93,33 @@ def _linear_parts(node: Node, weight: Node, is_factor: Callable[[Node], bool]) -
     return []
 
 
-def _over_data(total: Node, is_factor: Callable[[Node], bool]) -> Terms:
+def _monomial(product: Node, is_factor: Callable[[Node], bool]) -> tuple[Node, Node]:
+    """A product as a coefficient times powers of distinct nodes. A divisor stays one, to be unbounded across zero."""
+    scale, powers, pending = ONE, Counter[Node](), [(product, 1)]
+    for _ in range(_MOST_FACTORS):
+        node, power = pending.pop()
+        if is_factor(node):
+            scale = scale * node ** float(power)
+        elif node.op in (op.multiply, op.divide):
+            pending += (node.args[0], power), (node.args[1], power if node.op is op.multiply else -power)
+        elif node.op is op.negative:
+            pending += (-ONE, power), (node.args[0], power)
+        elif node.op is op.power and abs(node.payload * power) in range(_HIGHEST_DEGREE) and node.payload % 1 == 0:
+            pending.append((node.args[0], int(node.payload) * power))
+        else:
+            powers[node] += power
+        if not pending:
+            basis = reduce(op.multiply, [node ** float(power) for node, power in powers.items() if power > 0], ONE)
+            for node, power in powers.items():
+                for _ in range(-power):
+                    basis /= node
+            return scale, basis
+    return ONE, product
+
+
+def _over_data(total: Node, is_factor: Callable[[Node], bool], cancel: bool) -> Terms:
     """Take out of a sum over data each basis that is the same in every row."""
-    rows, inner = total.args[0].rows, _spread(total.args[0], is_factor)
+    rows, inner = total.args[0].rows, _spread(total.args[0], is_factor, cancel)
     terms = {
         basis: op.total(weight) if weight.rows > 1 else float(rows) * weight
         for basis, weight in inner.items()
@@ -141,4 +175,4 @@ def linear_slope(node: Node, x: Node) -> Node | None:
 
 def vanishes_at(node: Node, x: Node, end: Node) -> bool:
     """Whether the node is zero at a finite end of the domain, whatever the parameters are."""
-    return not (end.op is CONSTANT and abs(end.payload) == float("inf")) and tidy(substitute(node, {x: end})) is ZERO
+    return not (end.op is CONSTANT and abs(end.payload) == math.inf) and tidy(substitute(node, {x: end})) is ZERO

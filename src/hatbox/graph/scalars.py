@@ -5,6 +5,7 @@ becomes `cython_special`, and the helpers that it calls are copied in turn.
 """
 
 import ctypes
+import inspect
 import math
 import re
 from collections.abc import Callable
@@ -41,6 +42,11 @@ def _rebound(value: Any) -> Any:
         return _module("special", _special)
     if value is np or value is math:
         return _module(value.__name__, _scalar_numpy if value is np else _scalar_math)
+    if value is np.polynomial.polynomial.polyval2d:
+        return for_scalars(_polyval2d)
+    if hasattr(value, "cache_info") and not inspect.signature(value).parameters:  # a table that is made on first use
+        table = tuple(map(tuple, value().tolist()))
+        return jit(lambda: table)
     return for_scalars(value) if isinstance(value, FunctionType) else value
 
 
@@ -53,6 +59,7 @@ def _module(name: str, find: Callable[[str], Any]) -> ModuleType:
 
 _IDIOMS: dict[str, Callable[..., Any]] = {
     "where": lambda condition, a, b: a if condition else b,
+    "broadcast_arrays": lambda a, b: (a, b),
     "any": lambda condition: condition,
     "full_like": lambda x, value: value,
 }
@@ -60,6 +67,16 @@ _IDIOMS: dict[str, Callable[..., Any]] = {
 
 def _scalar_numpy(name: str) -> Any:
     return for_scalars(_IDIOMS[name]) if name in _IDIOMS else getattr(np, name)
+
+
+def _polyval2d(x: float, y: float, coefficients: Any) -> float:
+    total = 0.0
+    for row in coefficients[::-1]:
+        inner = 0.0
+        for coefficient in row[::-1]:
+            inner = inner * y + coefficient
+        total = total * x + inner
+    return total
 
 
 def _factorial(n: int) -> float:

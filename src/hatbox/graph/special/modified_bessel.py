@@ -6,6 +6,7 @@ from functools import cache, partial
 import numpy as np
 from numpy import euler_gamma, inf, nan
 from numpy.polynomial import Polynomial
+from numpy.polynomial.polynomial import polyval2d
 
 from hatbox.arrays import Floats
 from hatbox.graph import operations as op
@@ -47,15 +48,14 @@ def _debye_coefficients() -> Floats:
 
 def _debye(sign: int, v: Floats, x: Floats) -> tuple[Floats, Floats]:
     """With w = hypot(v, x): log((v + w) / 2), and the rest of the logarithm of scaled I (sign 1) or K (sign -1)."""
-    half, table = np.hypot(v / 2, x / 2), _debye_coefficients()
-    rows = np.vander(sign / 2 / half, len(table), increasing=True) @ table
-    series = np.sum(rows * np.vander((v / 2 / half) ** 2, len(table), increasing=True), axis=1)
+    half = np.hypot(v / 2, x / 2)
+    series = polyval2d(sign / 2 / half, (v / 2 / half) ** 2, _debye_coefficients())
     excess = v * (v / 4 / (half / 2 + x / 4))
     rest = sign * excess - 0.5 * (np.log(half) + math.log(4 * math.pi if sign > 0 else 4 / math.pi)) + np.log(series)
     return np.log(v / 4 + half / 2) + op.LOG_2, rest
 
 
-def _log_i(v: Floats, x: Floats) -> tuple[Floats, Floats]:
+def log_i(v: Floats, x: Floats) -> tuple[Floats, Floats]:
     v, x = np.broadcast_arrays(v, x)
     q = x * x / 4
     y = np.where(
@@ -63,37 +63,39 @@ def _log_i(v: Floats, x: Floats) -> tuple[Floats, Floats]:
         np.log1p(q / (v + 1) * (1 + q / (2 * v + 4))) - x,
         np.log(sc.ive(v, np.minimum(x, _DEBYE_FROM))) + sc.gammaln(v + 1) - v * np.log(x / 2),
     )
-    if np.any(far := (np.hypot(v, x) >= _DEBYE_FROM) & (x >= 1e-3)):
-        log_mean, rest = _debye(1, v[far], x[far])
-        y[far] = sc.gammaln(v[far] + 1) - v[far] * log_mean + rest
+    far = (np.hypot(v, x) >= _DEBYE_FROM) & (x >= 1e-3)
+    if np.any(far):
+        log_mean, rest = _debye(1, v, x)
+        y = np.where(far, sc.gammaln(v + 1) - v * log_mean + rest, y)
     y = np.where(x == inf, np.where(v > -0.5, -inf, -op.LOG_2), y)
     return y, 1e-14 * np.abs(y) + np.where(x < 1e-3, 0.0, 1e-12 + 1e-14 * (v + 1) * (8 + np.log(v + 2)))
 
 
-def _log_k(v: Floats, x: Floats) -> tuple[Floats, Floats]:
+def log_k(v: Floats, x: Floats) -> tuple[Floats, Floats]:
     v, x = np.broadcast_arrays(np.abs(v), x)
     depth, order = op.LOG_2 - np.log(x), np.maximum(v, 1e-100)
     y = np.log(sc.kve(np.where(v < 1e-100, 0.0, v), np.minimum(x, _DEBYE_FROM)))
-    if np.any(near := (depth > 600) | (v * depth > 480)):
+    near, far = (depth > 600) | (v * depth > 480), np.hypot(v, x) >= _DEBYE_FROM
+    if np.any(near):
         # The leading terms of the series in x**-v and in x**v.
         balance = -np.expm1(-2 * order * (depth - euler_gamma - 0.4006856343865314 * np.minimum(v, 0.1) ** 2))
         series = np.log(balance / (2 * order)) - x * x / (4 * np.maximum(v - 1, 1.0))
         y = np.where(near, sc.gammaln(1 + v) + order * depth + series + x, y)
-    if np.any(far := np.hypot(v, x) >= _DEBYE_FROM):
-        log_mean, rest = _debye(-1, v[far], x[far])
-        y[far] = v[far] * (log_mean + depth[far]) + rest
+    if np.any(far):
+        log_mean, rest = _debye(-1, v, x)
+        y = np.where(far, v * (log_mean + depth) + rest, y)
     y = np.where(x == inf, -inf, np.where(x == 0, inf, y))
     return y, 4e-12 + 1e-14 * (np.abs(y) + v * (1 + np.abs(depth)))
 
 
 def _enclose_i(v: Interval, x: Interval) -> Interval:
     x = iv.absolute(x)
-    y = corners(_log_i, np.maximum(v, -0.5)[::-1], x[::-1])
+    y = corners(log_i, np.maximum(v, -0.5)[::-1], x[::-1])
     return iv.meet(np.array([-x[1], 0 * x[0].clip(0, 1)]), y)
 
 
 def _enclose_k(v: Interval, x: Interval) -> Interval:
-    return corners(_log_k, iv.absolute(v), np.maximum(x, 0.0)[::-1])
+    return corners(log_k, iv.absolute(v), np.maximum(x, 0.0)[::-1])
 
 
 def _wide_i(y: Interval, v: Wide, x: Wide) -> Wide:
@@ -113,7 +115,7 @@ def _wide_k(y: Interval, v: Wide, x: Wide) -> Wide:
 
 
 def _ratio_i(v: Floats, x: Floats) -> Floats:
-    y: Floats = np.exp(_log_i(v + 1, x)[0] - _log_i(v, x)[0] + np.log(np.abs(x)) - np.log(2 * v + 2))
+    y: Floats = np.exp(log_i(v + 1, x)[0] - log_i(v, x)[0] + np.log(np.abs(x)) - np.log(2 * v + 2))
     return np.where(np.isinf(x), 1.0, y)
 
 
@@ -143,7 +145,7 @@ def _enclose_ratio_k(v: Interval, x: Interval) -> Interval:
 #: ``log(gamma(v + 1) * (2 / x)**v * ive(v, x))`` for v >= -1/2 and x >= 0, which falls from 0 in both arguments.
 log_bessel_i = Operation(
     "log_bessel_i",
-    lambda v, x: _log_i(v, np.abs(x))[0],
+    lambda v, x: log_i(v, np.abs(x))[0],
     _enclose_i,
     lambda y, v, x, dv, dx: (bessel_i_ratio(v, x) - 1) * dx + unknown_slope(v, dv),
     wide=_wide_i,
@@ -161,7 +163,7 @@ bessel_i_ratio: Operation = Operation(
 #: ``log(kve(v, x))``, which rises in abs(v) and falls in x.
 log_kve = Operation(
     "log_kve",
-    lambda v, x: _log_k(v, x)[0],
+    lambda v, x: log_k(v, x)[0],
     _enclose_k,
     lambda y, v, x, dv, dx: (1 - bessel_k_ratio(abs(v), x) - abs(v) / x) * dx + unknown_slope(v, dv),
     wide=_wide_k,
@@ -170,7 +172,7 @@ log_kve = Operation(
 #: ``kv(v - 1, x) / kv(v, x)``
 bessel_k_ratio: Operation = Operation(
     "bessel_k_ratio",
-    lambda v, x: np.exp(_log_k(v - 1, x)[0] - _log_k(v, x)[0]),
+    lambda v, x: np.exp(log_k(v - 1, x)[0] - log_k(v, x)[0]),
     _enclose_ratio_k,
     lambda y, v, x, dv, dx: (y**2 + (2 * v - 1) * (y / x) - 1) * dx + unknown_slope(v, dv),
 )
