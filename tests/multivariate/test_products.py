@@ -217,3 +217,9 @@ def test_a_small_lattice_is_enumerated():
 def test_lattices_that_are_refused(f, side, message):
     with pytest.raises(hb.HatboxError, match=message):
         hb.Sampler(f, [side] * 2, discrete=True)
+
+
+def test_no_estimate_is_offered_in_several_dimensions():
+    with pytest.raises(hb.UnprovableError, match=r"ellipj.*only in one dimension") as refusal:
+        hb.Sampler(lambda x, y: special.ellipj(x, y)[2], [UNIT] * 2)
+    assert "pass allow_estimate" not in str(refusal.value)

@@ -2,6 +2,7 @@
 
 import csv
 import errno
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ import click
 
 from hatbox.errors import HatboxError
 
+_KEYWORD = re.compile(r"\b(allow_estimate|log|discrete|domain|columns|decimal)=(?=(.?))(?:True)?")
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
@@ -34,9 +36,9 @@ class Command(click.Command):
 
 
 def _in_shell_terms(message: str) -> str:
-    for flag in "allow_estimate", "log", "discrete", "histogram":
-        message = message.replace(f"{flag}=True", "--" + flag.replace("_", "-"))
-    return message.replace("columns=", "--columns").replace("decimal=", "--decimal ").replace("Pass M,", "Pass -M,")
+    """Spell the library's keywords as options."""
+    message = _KEYWORD.sub(lambda found: "--" + found[1].replace("_", "-") + " " * (found[2] == "'"), message)
+    return message.replace("Pass M,", "Pass -M,")
 
 
 class Number(click.ParamType):  # type: ignore[type-arg]  # older releases of click take no argument

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from hatbox.errors import HatboxError
 
 _SUFFIXES = {".npy": "npy", ".csv": "csv", ".txt": "csv", ".tsv": "tsv", "": "csv"}
+_DEVICES = Path("/dev"), Path("/dev/fd")  # /dev/stdout may lead to a file, which the shell has opened
 _TEXT_NUMBERS = 2**14  # at a time, so that the text stays in the cache
 
 
@@ -63,8 +64,8 @@ def _write_all(stream: BinaryIO, data: bytes | memoryview) -> None:
 @contextlib.contextmanager
 def opened(path: Path, least_size: int = 0) -> Iterator[BinaryIO]:
     """A device or pipe, or else a new file that takes the place of `path` only if all goes well."""
-    if path.exists() and not path.is_file():
-        with path.open("wb") as stream:
+    if path.exists() and (not path.is_file() or path.parent in _DEVICES):
+        with path.open("ab") as stream:
             yield stream
     else:
         with _stopping_cleanly(), _replacing(path.resolve(), least_size) as stream:

@@ -37,9 +37,11 @@ def plan_joint(density: Density, allow_estimate: bool = False) -> Plan:
             plan = _Piece(root, density.variables, domain, density.log).plan_whole()
         density.verify(root, _some_draws(plan, _TEST_POINTS))
     except UnprovableError as error:
-        if not allow_estimate:
+        cause, offer, _ = str(error).partition(", or pass allow_estimate=True")
+        if not (offer or allow_estimate):
             raise
-        raise UnprovableError(f"An envelope can be estimated in one dimension only, and {error}") from error
+        remedy = "allow_estimate=True serves only in one dimension, but hatbox.metropolis takes any function."
+        raise UnprovableError(f"{cause.rstrip('.')}. {remedy}") from error.__cause__
     return plan
 
 

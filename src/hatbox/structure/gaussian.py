@@ -93,7 +93,7 @@ def best_of(plan: Plan, boxes: Callable[[], Plan]) -> Plan:
         return plan
     poor = tilted.acceptance < _POOR_TILTING and dimension <= _MOST_BOX_DIMENSIONS
     # In very few dimensions, boxes take a moment to build and then outrun the erfc that tilting needs at each step.
-    slow = dimension <= 3 and source.cost > tilted.cost / 2 and abs(tilted.hat.tilt).max() < _STEEPEST_FOR_BOXES
+    slow = dimension <= 3 and source.cost > tilted.cost / 5 and abs(tilted.hat.tilt).max() < _STEEPEST_FOR_BOXES
     if poor or slow:
         with contextlib.suppress(EnvelopeError, UnprovableError):
             if (other := boxes()).source.cost < source.cost:
