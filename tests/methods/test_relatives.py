@@ -76,8 +76,9 @@ def test_coarse_tables_are_exact_too(monkeypatch):
 
 
 def test_what_the_relatives_refuse():
-    with pytest.raises(hb.HatboxError, match="not unimodal"):
-        hb.Ziggurat("exp(-x^2) + exp(-(x - 5)^2)", (-np.inf, np.inf))
+    for f in "exp(-x^2) + exp(-(x - 5)^2)", lambda x: 1.0 * (abs(abs(x) - 3) < 1):
+        with pytest.raises(hb.HatboxError, match="not unimodal"):
+            hb.Ziggurat(f, (-np.inf, np.inf))
     for method in hb.Ziggurat, hb.RatioOfUniforms:
         with pytest.raises(hb.HatboxError, match="one continuous variable"):
             method(stats.poisson(3))

@@ -24,12 +24,16 @@ from hatbox.graph.program import Program
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals.rounding import EPSILON, LARGEST
 from hatbox.intervals.wide import Wide
+from hatbox.progress import Progress
 
 MOST_CELLS = 1_000_000
-MOST_WORK = 10**9  # cells times the operations for one
+MOST_WORK = 10**8  # cells times the operations for one, unless that leaves fewer than _FEWEST_CELLS
+_FEWEST_CELLS = 4000
 _LOG_NEGLIGIBLE, _LOG_LIGHT_DUST = -100.0, -21.0
 _DUST = 16 * EPSILON
-_ROUND = 1024  # cells that cost about as much as a round's overhead
+_ROUND, _ROUND_WORK = 1024, 400_000  # cells, and operations, that cost about as much as a round's overhead
+_MOST_ROUNDS = 300
+_PASSES = 5  # over a graph and its gradient, roughly, that it takes to bound, weigh and split a box
 _DEEPEST_LOG = -(2.0**32)
 # An unremarkable point of a cell. Its ends and its middle are where steps and isolated exceptions tend to lie.
 _INSIDE = 0.381966
@@ -77,18 +81,24 @@ class Region(Protocol):
     def split(self, edges: Floats) -> Floats: ...
 
 
-@np.errstate(all="ignore")
 def supremum(regions: Sequence[Region], log_mass: float, goal: Goal) -> Supremum:
     """Search the regions, given a lower bound on the density's whole mass. The caller judges the gap that is left."""
-    live = [(region, region.cover()) for region in regions]
-    budget = min(MOST_CELLS, MOST_WORK // max(regions[0].cost, 1))
+    budget = min(MOST_CELLS, max(MOST_WORK // max(regions[0].cost, 1), _FEWEST_CELLS))
+    with np.errstate(all="ignore"), Progress(budget, "cells") as progress:
+        return _search(regions, log_mass, goal, budget, progress)
+
+
+def _search(regions: Sequence[Region], log_mass: float, goal: Goal, budget: int, progress: Progress) -> Supremum:
+    live, spent = [(region, region.cover()) for region in regions], 0
     best: tuple[float, tuple[float, ...]] = (-np.inf, ())
     high = -np.inf
     while live:
         best = max(best, *(region.best(edges) for region, edges in live))
         if best[0] >= goal.hopeless:
             return Supremum(best[0], np.inf, best[1])
-        budget -= max(sum(edges.shape[-1] for _, edges in live), min(_ROUND, budget // 32))
+        # Charging for the round itself bounds the number of rounds.
+        spent += max(sum(edges.shape[-1] for _, edges in live), budget // _MOST_ROUNDS)
+        progress.update(spent)
         unfinished = []
         for region, edges in live:
             ceilings = region.ceilings(edges)
@@ -101,7 +111,7 @@ def supremum(regions: Sequence[Region], log_mass: float, goal: Goal) -> Supremum
             matters = ~(masses < _LOG_NEGLIGIBLE)
             if not region.discrete and np.logaddexp.reduce(masses[~divisible]) < _LOG_LIGHT_DUST:
                 matters &= divisible
-            onward = matters & divisible & (budget > 0)
+            onward = matters & divisible & (spent < budget)
             high = max(high, ceilings[matters & ~onward].max(initial=-np.inf))
             if onward.any():
                 unfinished.append((region, region.split(edges[..., onward])))
@@ -116,14 +126,14 @@ class _Values:
         self.plain = Program([root], variables, blurred=blurred)
         self._wide = Program([with_magnitudes(root)], variables, blurred=blurred)
 
-    def __call__(self, boxes: Floats) -> Floats:
+    def __call__(self, boxes: Floats, widest: float = np.inf) -> Floats:
         values: Floats = self.plain.enclose(*_sides(boxes))[0][:, 0]
-        if (overflowed := values[1] == np.inf).any():
+        if (overflowed := (values[1] == np.inf) | (values[1] - values[0] > widest)).any():
             values[:, overflowed] = self._wide.enclose_wide(*map(Wide, _sides(boxes[..., overflowed])))[0][:, 0]
         return values
 
     def at(self, points: Floats) -> Floats:
-        return self(np.array([points, points]))
+        return self(np.array([points, points]), widest=1.0)
 
 
 def _sides(boxes: Floats) -> list[Floats]:
@@ -220,7 +230,9 @@ class Stretch:
         return cells.divisible(edges, True) if self.discrete else ~_is_dust(*edges)
 
     def split(self, edges: Floats) -> Floats:
-        pieces = np.full(edges.shape[1], np.clip(_ROUND // edges.shape[1], 4, 64))
+        pieces = np.full(
+            edges.shape[1], np.clip(min(_ROUND, _ROUND_WORK // max(self.cost, 1)) // edges.shape[1], 3, 64)
+        )
         return cells.split(edges, pieces, self.discrete)[0]
 
 
@@ -258,7 +270,8 @@ class Box:
     ) -> None:
         self._h, self._density, self.discrete = _Slopes(root, variables), _Slopes(density, variables), discrete
         self._whole = np.array([cells.reach(*side, discrete) for side in sides], float).T[..., None]
-        self._values, self.cost = _witness(root, variables), self._h.natural.plain.cost + self._h.gradient.cost
+        self._values = _witness(root, variables)
+        self.cost = _PASSES * (self._h.natural.plain.cost + self._h.gradient.cost)
 
     def cover(self) -> Floats:
         return self._whole

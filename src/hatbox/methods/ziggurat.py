@@ -104,7 +104,8 @@ class _Side:
 
     def __init__(self, steps: _Steps, direction: int, total: float) -> None:
         (near, far), top, bottom = steps.x[::direction, ::direction], steps.top[::direction], steps.bottom[::direction]
-        gaps = np.append(0.0, np.abs(near[1:] - far[:-1])) * bottom > 1e-15 * total
+        ahead = np.maximum.accumulate(bottom[::-1])[::-1]
+        gaps = np.append(0.0, np.abs(near[1:] - far[:-1])) * ahead > 1e-15 * total
         if (rises := bottom > np.minimum.accumulate(top) * (1 + 1e-3)).any() or gaps.any():
             raise HatboxError(
                 f"The density is not unimodal: it peaks near x = {near[0]:.6g}, falls, and has risen again at "
