@@ -6,13 +6,16 @@ import numpy as np
 
 from hatbox.arrays import Floats
 from hatbox.domain import Domain
-from hatbox.engine.boxed import BoxSource, make_proposals
+from hatbox.engine.boxed import BoxSource, Judge, make_proposals
 from hatbox.engine.boxed_judge import GraphJudge
-from hatbox.envelope.boxes import validity
-from hatbox.envelope.boxes.proven import BoxEnvelope, guard, omitted, prove_boxes
-from hatbox.errors import EnvelopeError, HatboxError
+from hatbox.envelope.boxes import estimated, validity
+from hatbox.envelope.boxes.proven import guard, omitted, prove_boxes
+from hatbox.envelope.boxes.table import BoxTable, tabulate_boxes
+from hatbox.envelope.envelope import Omitted
+from hatbox.errors import EnvelopeError, HatboxError, UnprovableError
 from hatbox.graph.nodes import Node
 from hatbox.plans import Plan
+from hatbox.tracing.density import Density
 
 MAX_DIMENSION = 32
 LEAST_ACCEPTANCE = 1e-4
@@ -32,16 +35,16 @@ def plan_boxes(root: Node, variables: Sequence[Node], domain: Domain, *, is_log:
         chart, unsettled = guard(root, variables, limits, is_log=is_log)
         envelope = prove_boxes(chart)
         judge = GraphJudge(envelope.frame.chart, limits)
-        acceptance, points = _try_out(envelope, judge)
+        acceptance, points = _try_out(envelope.table, judge)
         for condition in unsettled:
             validity.check_points(condition, variables, np.clip(judge.position(points), *limits).T)
         if acceptance < LEAST_ACCEPTANCE:
-            raise _hopeless(envelope, acceptance)
+            raise _hopeless(envelope.table, acceptance, envelope.heaviest)
         beyond = omitted(envelope, envelope.log_hat + np.log(acceptance))
     squeezed = np.exp(envelope.log_squeezed - envelope.log_hat)
     rounding = 1e-10 + 1e-14 * abs(envelope.log_hat)
     return Plan(
-        BoxSource(envelope.table, judge, acceptance, squeezed, tuple(limits), domain.discrete),
+        BoxSource(envelope.table, judge, acceptance, squeezed, tuple(limits)),
         domain,
         envelope.frame.method,
         "proven",
@@ -52,23 +55,47 @@ def plan_boxes(root: Node, variables: Sequence[Node], domain: Domain, *, is_log:
     )
 
 
-def _try_out(envelope: BoxEnvelope, judge: GraphJudge) -> tuple[float, Floats]:
+def plan_estimated_boxes(density: Density) -> Plan:
+    """Cover the domain of a black box with boxes under hats that are estimated from its values."""
+    domain, limits = density.domain, np.array(density.domain.sides, float).T
+    if domain.discrete or domain.dimension > estimated.MAX_DIMENSION or not np.isfinite(np.ptp(limits, axis=0)).all():
+        raise UnprovableError(
+            f"An envelope can be estimated for up to {estimated.MAX_DIMENSION} continuous coordinates with finite ends, "
+            f"and the domain is {domain}. Narrow it to where the mass lies, or write a density that can be traced."
+        )
+    box = estimated.BlackBox(density.evaluate, limits, density.log)
+    with np.errstate(all="ignore"):
+        partition = estimated.estimate_partition(box)
+        boxes, least, most = partition.boxes, partition.log_squeezed, partition.log_mass
+        if most == -np.inf:
+            raise HatboxError(
+                "The density appears to be zero everywhere on its domain. Check the formula and the domain."
+            )
+        table = tabulate_boxes(boxes, np.eye(domain.dimension, domain.dimension + 1))
+        acceptance, _ = _try_out(table, box)
+    if acceptance < LEAST_ACCEPTANCE:
+        raise _hopeless(table, acceptance, validity.describe(boxes.point[:, np.argmax(boxes.log_mass)]))
+    source = BoxSource(table, box, acceptance, np.exp(least - most), tuple(limits))
+    return Plan(source, domain, "boxes", "estimated", (least, most), most, Omitted(0.0, False), box.log_density)
+
+
+def _try_out(table: BoxTable, judge: Judge) -> tuple[float, Floats]:
     """Estimate the acceptance, from proposals with a fixed key. Return the first of them too."""
     most, size, accepted, made = min(_TRIAL_PROPOSALS, _TRIAL_WORK / (judge.cost + 1)), 256, 0, 0
     seen = []
     while accepted < 50 and made <= most:
         draws = np.arange(made, made + size)
-        points, undecided, heights = make_proposals(envelope.table, 0, draws, np.zeros_like(draws))
+        points, undecided, heights = make_proposals(table, 0, draws, np.zeros_like(draws))
         accepted += size - len(undecided) + int(judge.reaches(points[undecided], heights).sum())
         made, size = made + size, min(2 * size, 1 << 14)
         seen.append(points)
     return accepted / made, np.concatenate(seen[:4])
 
 
-def _hopeless(envelope: BoxEnvelope, acceptance: float) -> HatboxError:
+def _hopeless(table: BoxTable, acceptance: float, place: str) -> HatboxError:
     rate = f"about {acceptance:.1g}" if acceptance else f"less than {LEAST_ACCEPTANCE:g}"
     return EnvelopeError(
-        f"No usable envelope was found with {len(envelope.table.rows)} boxes: the estimated acceptance is {rate}, and "
-        f"the hat is heaviest near {envelope.heaviest}. If the density is not zero nearly everywhere, narrow the "
+        f"No usable envelope was found with {len(table.rows)} boxes: the estimated acceptance is {rate}, and "
+        f"the hat is heaviest near {place}. If the density is not zero nearly everywhere, narrow the "
         "domain to where its mass lies, change variables to straighten ridges and funnels, or use hatbox.metropolis."
     )

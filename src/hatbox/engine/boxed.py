@@ -11,7 +11,7 @@ from hatbox.engine.source import Counts, Source
 from hatbox.engine.tabled import check_budget
 from hatbox.envelope.boxes.table import BoxTable
 
-_BLOCK = 1 << 13
+_STRETCH = 1 << 17  # coordinates that are drawn together
 # Fewer proposals than this do not repay the overhead of a round, so each waiting draw makes several attempts in it.
 _ROUND = 256
 
@@ -22,23 +22,23 @@ class Judge(Protocol):
     #: The rough time of one evaluation, in nanoseconds.
     cost: float
 
-    def reaches(self, points: Floats, log_heights: Floats) -> Bools:
-        """Whether the log-density is at least so high at each row of `points`."""
+    def reaches(self, points: Floats, heights: Floats) -> Bools:
+        """Whether the density reaches the first of the `heights` at each row of `points`. See `propose`."""
 
-    def deliver(self, points: Floats, out: NDArray[Any]) -> None:
-        """Turn accepted points into draws. The two arrays may be one."""
+    def deliver(self, points: Floats) -> None:
+        """Turn accepted points into draws, in place."""
 
 
 class Proposals(NamedTuple):
     points: Floats
-    #: The rows that the squeeze does not accept, and the log-height that the density has to reach at each.
+    #: The rows that the squeeze does not accept, and their heights.
     undecided: Ints
     heights: Floats
 
 
 def make_proposals(table: BoxTable, key: int, draws: Ints, attempts: Ints, out: Floats | None = None) -> Proposals:
     points = np.empty((len(draws), len(table.placement))) if out is None else out
-    undecided, heights = np.empty(len(draws), np.int64), np.empty(len(draws))
+    undecided, heights = np.empty(len(draws), np.int64), np.empty((len(draws), 3))
     listed = propose(key, draws, attempts, points, undecided, heights, *table)
     return Proposals(points, undecided[:listed], heights[:listed])
 
@@ -46,20 +46,18 @@ def make_proposals(table: BoxTable, key: int, draws: Ints, attempts: Ints, out: 
 class BoxSource(Source):
     """Rejection sampling under boxes, given the shares of proposals that are accepted, and by the squeeze alone."""
 
-    def __init__(self, table: BoxTable, judge: Judge, acceptance: float, squeezed: float, support: Any, discrete: bool):
+    def __init__(self, table: BoxTable, judge: Judge, acceptance: float, squeezed: float, support: Any) -> None:
         self.table, self.judge, self.acceptance, self.support = table, judge, acceptance, support
         self.event_shape = (len(table.placement),)
-        self.dtype = np.dtype(np.int64 if discrete else np.float64)
         self.cost = (8 * len(table.placement) + (1 - squeezed) * (50 + judge.cost)) / acceptance
 
     def fill(self, key: int, start: int, out: NDArray[Any]) -> Counts:
         proposals = evaluations = 0
-        stretch = 16 * _BLOCK // self.event_shape[0]
+        stretch = _STRETCH // self.event_shape[0]
         for begin in range(0, len(out), stretch):
             part = out[begin : begin + stretch]
-            points = part if part.dtype == np.float64 else np.empty(part.shape)
-            counts = self._fill_points(key, start + begin, points)
-            self.judge.deliver(points, part)
+            counts = self._fill_points(key, start + begin, part)
+            self.judge.deliver(part)
             proposals, evaluations = proposals + counts.proposals, evaluations + counts.evaluations
         return Counts(proposals, evaluations)
 

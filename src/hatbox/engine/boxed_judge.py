@@ -5,12 +5,11 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hatbox.arrays import Bools, Floats
 from hatbox.envelope.boxes.charts import Chart
 from hatbox.graph.logarithms import with_magnitudes
-from hatbox.graph.nodes import constant, substitute
+from hatbox.graph.nodes import constant, substitute, walk
 from hatbox.graph.program import Program
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals.rounding import LARGEST
@@ -34,16 +33,17 @@ class GraphJudge:
         self._floats: Any = Program([self._marked], chart.variables)
         self._outputs = None if chart.is_plain else Program(chart.outputs, chart.variables)
         self.cost = 1.5 * self._program.cost
-        self._work_before_compiling = _COMPILING + _COMPILING_EACH * len(self._program._steps)
+        self._work_before_compiling = _COMPILING + _COMPILING_EACH * len(walk([chart.root]))
         self._compiling = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return GraphJudge, (self.chart, self.limits)
 
-    def reaches(self, points: Floats, log_heights: Floats) -> Bools:
+    def reaches(self, points: Floats, heights: Floats) -> Bools:
         if not len(points):
             return np.zeros(0, bool)
         self._compile_if_due(len(points))
+        log_heights = heights[:, 0]
         with np.errstate(all="ignore"):
             values = self._floats.values(*points.T)[0][0]
             doubtful = ~(np.abs(values - log_heights) > _MARGIN * (1 + np.abs(log_heights))) | (values == np.inf)
@@ -70,11 +70,11 @@ class GraphJudge:
         """The user's coordinates of each row."""
         return points if self._outputs is None else np.concatenate(self._outputs.values(*points.T)).T
 
-    def deliver(self, points: Floats, out: NDArray[Any]) -> None:
+    def deliver(self, points: Floats) -> None:
         if self._outputs is not None:
-            out[:] = self.position(points)
+            points[:] = self.position(points)
         # Rounding can carry a point just past an end.
-        for column, (low, high) in zip(out.T, self.limits.T, strict=True):
+        for column, (low, high) in zip(points.T, self.limits.T, strict=True):
             if self._outputs is not None or np.isfinite([low, high]).any():
                 np.clip(column, max(low, -LARGEST), min(high, LARGEST), out=column)
 

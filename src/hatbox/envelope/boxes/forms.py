@@ -13,6 +13,8 @@ from hatbox.graph.program import Ranges
 from hatbox.graph.rewriting import simplify
 from hatbox.graph.sums import hoist_sums
 
+_ZERO = constant(0.0)
+
 
 def taylor_form(root: Node, variables: Sequence[Node], ranges: Ranges, *, is_log: bool) -> Node:
     """The log-density, from a simplified graph that is valid wherever the variables lie in `ranges`."""
@@ -39,35 +41,38 @@ def _is_truth(node: Node, truths: set[Node]) -> bool:
 
 
 def _rewrite(node: Node, ranges: Ranges) -> Node:
-    if not node.args:
-        return node
-    first = node.args[0]
-    if node.op is op.log_size and first.op is op.maximum:
-        for floor, other in first.args, first.args[::-1]:
-            if floor.is_constant(0):
-                return op.where(op.positive(other), op.log(other), -np.inf)
-    if node.op is op.power and node.payload == 2 and first.op is op.absolute:
-        return first.args[0] ** 2
-    if node.op is op.power and first.op is op.power and (node.payload.is_integer() or not first.payload.is_integer()):
-        return first.args[0] ** (first.payload * node.payload)
-    if node.op is op.where and first.op is op.zero and node.args[1].is_constant(0):
-        # The guard of x * log(y), which matters at single points only.
-        if first.rows == 1 and node.args[2].op is op.multiply and first.args[0] in node.args[2].args:
-            return node.args[2]
-    if node.op is op.total and first.op is op.where and first.args[0].op is CONSTANT:
-        taken = first.args[0].payload > 0
-        return _total_of(first.args[1], taken) + _total_of(first.args[2], ~taken)
+    if node.op is op.power:
+        return _power(node.args[0], node.payload)
     if node.op is op.divide and node.args[1].op is not CONSTANT:
-        return first * _reciprocal(node.args[1])
-    if node.op is op.raised and ranges.never_negative(first) and ranges[first][1].min() > 0:
-        return op.exp(node.args[1] * op.log(first))
-    if node.op is op.power and node.payload == 2 and first.op is op.multiply and first.rows > 1:
-        # A scale that all the data share can then leave their sum.
-        if any(arg.rows == 1 and arg.op is not CONSTANT for arg in first.args):
-            return _rewrite(first.args[0] ** 2.0, ranges) * _rewrite(first.args[1] ** 2.0, ranges)
-    if node.op is op.power and first.op is op.exp:
-        return op.exp(node.payload * first.args[0])
+        return node.args[0] * _power(node.args[1], -1.0)
+    if node.op is op.raised and ranges[node.args[0]][0].min() > 0:
+        return op.exp(node.args[1] * op.log(node.args[0]))
+    if node.op is op.log_size and node.args[0].op is op.maximum and _ZERO in (args := node.args[0].args):
+        return op.where(op.positive(other := args[args[0] is _ZERO]), op.log(other), -np.inf)
+    if node.op is op.where and _guards_product(*node.args):
+        return node.args[2]
+    if node.op is op.total and node.args[0].op is op.where and node.args[0].args[0].op is CONSTANT:
+        taken, a, b = node.args[0].args
+        return _total_of(a, taken.payload > 0) + _total_of(b, ~(taken.payload > 0))
     return node
+
+
+def _power(base: Node, exponent: float) -> Node:
+    if base.op is op.exp:
+        return op.exp(exponent * base.args[0])
+    if base.op is op.power and (exponent.is_integer() or not base.payload.is_integer()):
+        return _power(base.args[0], base.payload * exponent)
+    if exponent == 2 and base.op is op.absolute:
+        return base.args[0] ** 2.0
+    scaled = base.op is op.multiply and base.rows > 1 and any(a.rows == 1 and a.op is not CONSTANT for a in base.args)
+    # A scale that all the data share can then leave their sum.
+    return _power(base.args[0], 2.0) * _power(base.args[1], 2.0) if exponent == 2 and scaled else base**exponent
+
+
+def _guards_product(condition: Node, a: Node, b: Node) -> bool:
+    """Whether this is the choice that makes ``x * log(y)`` zero where x is. Intervals do that by themselves."""
+    is_guard = condition.op is op.zero and condition.rows == 1 and a is _ZERO
+    return is_guard and b.op is op.multiply and condition.args[0] in b.args
 
 
 def _total_of(term: Node, chosen: Bools) -> Node:
@@ -77,9 +82,3 @@ def _total_of(term: Node, chosen: Bools) -> Node:
     nodes = walk([term], skip=(single := {node for node in walk([term]) if node.rows == 1}))
     data = {node: constant(node.payload[chosen]) for node in nodes if not node.args}
     return op.total(replace(term, {node: node for node in single} | data))
-
-
-def _reciprocal(node: Node) -> Node:
-    if node.op is op.exp:
-        return op.exp(-node.args[0])
-    return node.args[0] ** -node.payload if node.op is op.power else node**-1.0

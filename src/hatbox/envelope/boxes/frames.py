@@ -21,6 +21,8 @@ _LAST_PART = 0.95
 class Frame:
     """A `Landscape`. Without a `placement`, z is y."""
 
+    is_rigorous = True
+
     def __init__(self, chart: Chart, placement: Floats | None = None) -> None:
         d = len(chart.variables)
         self.chart, self.whitened = chart, placement is not None

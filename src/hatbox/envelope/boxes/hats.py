@@ -29,6 +29,8 @@ class Landscape(Protocol):
     log_span: float
     #: Expressions that are not negative wherever there is mass.
     margins: Sequence[TaylorModel]
+    #: Whether its bounds are proven, so that a box can keep those of its parent.
+    is_rigorous: bool
 
     def expand(self, boxes: Interval, points: Floats) -> Expansion: ...
 
@@ -99,10 +101,10 @@ def assess(land: Landscape, edges: Floats, point: Floats, parents: Boxes | None,
     hat = plane = _hat(land, edges, *_plane(guide, edges, point))
     level = np.zeros_like(point)
     hat = hat.or_lighter(_hat(land, edges, level, model.range[1]))
-    if parents is not None:
+    if parents is not None and land.is_rigorous:
         hat = hat.or_lighter(_hat(land, edges, parents.slope, _inherited_peak(parents, edges)))
     doubt = np.maximum(model.slack.sum(axis=0), _above(plane, edges, point, model.value))
-    if (lost := np.flatnonzero(~(doubt < _LOST) & (hat.log_mass > log_negligible))).size:
+    if (lost := np.flatnonzero(~(doubt < _LOST) & (hat.log_mass > log_negligible) & land.is_rigorous)).size:
         model.range[:, lost] = iv.meet(model.range[:, lost], land.enclose(edges[..., lost]))
         hat = hat.or_lighter(_hat(land, edges, level, model.range[1]))
         is_level = (hat.log_mass != plane.log_mass) | (hat.log_mass == np.inf) | ~hat.slope.any(axis=0)

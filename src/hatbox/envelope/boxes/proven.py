@@ -20,8 +20,7 @@ from hatbox.graph import operations as op
 from hatbox.graph.nodes import Node
 from hatbox.graph.rewriting import simplify
 
-# A box with less than this share of the hat, in the logarithm, is finer than the table's probabilities resolve.
-_LOG_UNSEEN = -50.0
+_MOST_SUSPECTS = 1000
 
 
 class BoxEnvelope(NamedTuple):
@@ -50,21 +49,25 @@ def guard(root: Node, variables: Sequence[Node], limits: Floats, *, is_log: bool
 
 
 def prove_boxes(chart: Chart) -> BoxEnvelope:
+    """Refine boxes and make a table of them, or refuse them if they leave the density unbounded."""
     trial = best_partition(chart)
-    return finish(trial.frame, trial.partition.boxes)
-
-
-def finish(frame: Frame, boxes: Boxes) -> BoxEnvelope:
-    """Make a table of refined boxes, or refuse them if they leave the density unbounded."""
+    frame, boxes = trial.frame, trial.partition.boxes
     if boxes.log_mass.max() == -np.inf:
         raise HatboxError("The density is zero everywhere on its domain. Check the formula and the domain.")
     drawn = ~boxes.is_open & (boxes.peak < np.inf)
     log_hat, log_beyond = log_sum(boxes.log_mass[drawn]), log_sum(boxes.log_beyond)
-    if boxes.log_mass.max() == np.inf or log_beyond > log_hat + np.log(MOST_OMITTED):
-        raise _unbounded(frame, boxes)
-    table = tabulate_boxes(
-        boxes.take(np.flatnonzero(drawn & (boxes.log_mass > log_hat + _LOG_UNSEEN))), frame.placement
-    )
+    bounded = boxes.log_mass.max() < np.inf and log_beyond < log_hat + np.log(MOST_OMITTED)
+    if not bounded or trial.partition.waste > 0.999:
+        _refuse_infinite(frame, boxes)
+        _refuse_divergence(frame, boxes)
+    if not bounded:
+        raise UnprovableError(
+            f"No finite bound was found for the density's mass near "
+            f"{_place(frame, boxes, int(np.argmax(boxes.log_priority)))}, with {boxes.size} boxes. It may not be "
+            "integrable there, have a pole along a curve, or have terms that cancel. Give the domain finite ends, "
+            "move the pole to an end by a change of variables, or rewrite the formula."
+        )
+    table = tabulate_boxes(boxes.take(np.flatnonzero(drawn)), frame.placement)
     masses = [each + frame.log_volume for each in (log_hat, log_sum(boxes.log_squeezed), log_beyond)]
     proven = not (frame.chart.is_stretched or (~drawn & (boxes.log_mass > -np.inf)).any())
     return BoxEnvelope(frame, table, *masses, proven, _place(frame, boxes, int(np.argmax(boxes.log_mass))))
@@ -86,29 +89,27 @@ def _place(frame: Frame, boxes: Boxes, index: int) -> str:
     return f"x = ({', '.join(f'{each:.6g}' for each in frame.position(boxes.point[:, index]))})"
 
 
-def _unbounded(frame: Frame, boxes: Boxes) -> HatboxError:
-    """Tell a density that is at fault from bounds that are, by its values at the boxes' points."""
-    if (infinite := boxes.value == np.inf).any() and (boxes.peak[infinite] == np.inf).any():
-        index = int(np.argmax(infinite))
-        around = frame.enclose(boxes.edges[..., infinite])
-        if (around[0] == np.inf).any():
-            return HatboxError(f"The density is +inf around {_place(frame, boxes, index)}. Correct the formula.")
-    loose = boxes.log_beyond if boxes.log_mass.max() < np.inf else boxes.log_mass
-    suspects = np.argsort(-loose, kind="stable")[:1000]
-    suspects = suspects[loose[suspects] >= loose[suspects[0]] - 30]
-    index = int(suspects[0])
-    if boxes.log_mass.max() < np.inf:
-        values = frame.enclose(np.array([boxes.point[:, suspects]] * 2))[0]
-        volumes = np.log(np.fmin(np.diff(boxes.edges[..., suspects], axis=0)[0], np.abs(boxes.point[:, suspects]) + 1))
-        guesses = values + volumes.sum(axis=0)
-        if guesses.max() > log_sum(boxes.log_mass[~boxes.is_open]) + 2 * np.log(MOST_OMITTED):
-            return HatboxError(
-                f"The density does not appear to be integrable: it still has mass towards "
-                f"{_place(frame, boxes, int(suspects[np.argmax(guesses)]))}, so its integral diverges, or more than "
-                f"{MOST_OMITTED:g} of it lies beyond the range of float64. Check the formula, or truncate the domain."
-            )
-    return UnprovableError(
-        f"No finite bound was found for the density's mass near {_place(frame, boxes, index)}, with {boxes.size} boxes. "
-        "It may not be integrable there, have a pole that is not along an end of the domain, or have terms that cancel. "
-        "Give the domain finite ends, move the pole to an end by a change of variables, or rewrite the formula."
-    )
+def _refuse_infinite(frame: Frame, boxes: Boxes) -> None:
+    suspects = np.flatnonzero(boxes.value == np.inf)[:_MOST_SUSPECTS]
+    if suspects.size and (infinite := frame.enclose(boxes.edges[..., suspects])[0] == np.inf).any():
+        place = _place(frame, boxes, int(suspects[infinite][0]))
+        raise HatboxError(f"The density is +inf around {place}. Correct the formula or narrow the domain.")
+
+
+def _refuse_divergence(frame: Frame, boxes: Boxes) -> None:
+    """Tell a density that is at fault from bounds that are, by its values in the boxes that reach out of the floats."""
+    volumes = np.log(np.fmin(boxes.edges[1] - boxes.edges[0], np.abs(boxes.point) + 1)).sum(axis=0)
+    # An infinite box that begins nearby has its point among the mass, which says nothing of the far field.
+    is_remote = (np.abs(boxes.point).max(axis=0) > 100) | (boxes.edges[1] - boxes.edges[0] < 1e-13).all(axis=0)
+    outer = (boxes.log_beyond >= boxes.log_mass) & (boxes.log_mass > -np.inf) & is_remote
+    suspects = np.flatnonzero(outer)[np.argsort(-boxes.log_mass[outer], kind="stable")[:_MOST_SUSPECTS]]
+    if not suspects.size:
+        return
+    guesses = frame.enclose(np.array([boxes.point[:, suspects]] * 2))[0] + volumes[suspects]
+    within = log_sum(np.nan_to_num(boxes.value + volumes, nan=-np.inf, posinf=-np.inf)[~outer])
+    if guesses.max() > within + np.log(MOST_OMITTED):
+        raise HatboxError(
+            f"The density does not appear to be integrable: it still has mass towards "
+            f"{_place(frame, boxes, int(suspects[np.argmax(guesses)]))}, so its integral diverges, or more than "
+            f"{MOST_OMITTED:g} of it lies beyond the range of float64. Check the formula, or truncate the domain."
+        )

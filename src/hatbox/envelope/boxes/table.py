@@ -12,6 +12,10 @@ from hatbox.envelope.boxes.hats import Boxes
 #: A row holds these for the box, then the others for each of its sides.
 PEAK, GAP, PER_BOX = range(3)
 CORNER, LENGTH, SHARE, POINT, SAG, PER_SIDE = range(6)
+#: The kernel reads so many numbers at a time, and rows are padded to a multiple.
+PART = 4
+# A box this much lighter than the heaviest, in the logarithm, is finer than the table's probabilities resolve.
+_LOG_UNSEEN = -50.0
 # A level side is drawn as one that falls by this much, which no float can tell.
 _LEAST_FALL = 2.0**-60
 
@@ -27,12 +31,14 @@ class BoxTable(NamedTuple):
 
 def tabulate_boxes(boxes: Boxes, placement: Floats) -> BoxTable:
     """The heaviest boxes come first, and so stay in the cache together."""
-    boxes = boxes.take(np.argsort(-boxes.log_mass, kind="stable"))
+    order = np.argsort(-boxes.log_mass, kind="stable")
+    boxes = boxes.take(order[boxes.log_mass[order] > boxes.log_mass.max() + _LOG_UNSEEN])
     (low, high), rate, corner = boxes.edges, np.abs(boxes.slope), boxes.corner
     share = -np.expm1(-np.maximum(rate * (high - low), _LEAST_FALL))
     length = np.where(share > _LEAST_FALL, share / rate, high - low) * np.where(corner == low, 1.0, -1.0)
     sides = np.stack([corner, length, share, boxes.point, boxes.sag], axis=1).reshape(-1, boxes.size)
     weights = tabulate_weights(np.exp(boxes.log_mass - boxes.log_mass[0]))
     assert weights.aliases is not None
-    rows = np.ascontiguousarray(np.concatenate([[boxes.peak, boxes.gap], sides]).T)
+    padding = np.zeros((-(PER_BOX + len(sides)) % PART, boxes.size))
+    rows = np.ascontiguousarray(np.concatenate([[boxes.peak, boxes.gap], sides, padding]).T)
     return BoxTable(weights.slot_bits, weights.aliases, rows, np.ascontiguousarray(placement))
