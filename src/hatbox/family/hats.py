@@ -90,7 +90,7 @@ def _propose(piece: Any, v: float, discrete: int) -> tuple[float, float]:
         depth = -math.log(v) / (piece.rate - 1)
         size = abs(top) * math.exp(depth)
         return math.copysign(np.floor(size) + 1 if discrete else size, top), piece.height - piece.rate * depth
-    offset = -math.log(1 - v * piece.fall) / piece.rate if piece.rate else v * (abs(far - top) + discrete)
+    offset = math.log(1 - v * piece.fall) * (-1 / piece.rate) if piece.rate else v * (abs(far - top) + discrete)
     if discrete:
         offset = np.floor(offset)
     t = min(top + offset, far) if far > top else max(top - offset, far)

@@ -49,7 +49,7 @@ class Rows:
 
     def one(self, key: int, row: Sequence[Any]) -> tuple[Any, str]:
         """Draw 0 alone, and the method that made it."""
-        rows, report = np.array(row, float).reshape(-1, 1), np.zeros((4, 1))
+        rows, report = np.array(row, float)[:, None], np.zeros((4, 1))
         if method := self._compiled(key, 0, rows, report):
             draw = report[DRAW, 0]
             return (np.int64(draw) if self.model.discrete else draw), method

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-import numpy as np
 from numpy import inf
 
 from hatbox.arrays import Floats

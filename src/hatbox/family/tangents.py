@@ -14,6 +14,7 @@ import numpy as np
 from hatbox.arrays import Floats, Ints
 from hatbox.envelope.outline import record
 from hatbox.family import hats, slopes
+from hatbox.family import terms as sums
 from hatbox.family.balls import BallWriter
 from hatbox.family.forms import Form
 from hatbox.family.hats import DONE, LOG_NEGLIGIBLE, NOISE, PENDING, PIECE, STATE, cut
@@ -31,9 +32,10 @@ from hatbox.family.routines import (
     run,
     stack,
 )
-from hatbox.family.terms import least
+from hatbox.family.terms import ONE, least
 from hatbox.graph.compiling import Writer
-from hatbox.graph.nodes import Node
+from hatbox.graph.nodes import Node, constant
+from hatbox.graph.operations import exp
 from hatbox.jit import lean_kernel, step
 
 TANGENT, GUIDE = POINT + 1, POINT + 2
@@ -54,7 +56,13 @@ def recipe(form: Form) -> Recipe:
     for _ in range(3):
         derivatives.append(slopes.derivative(derivatives[-1], form.t))
     point, tangent = Routine(derivatives[:1], BallWriter), Routine(derivatives[:2], BallWriter)
-    return Recipe([point, tangent, Routine(derivatives[1:], Writer)], whole=concavity(form))
+    # With a constant or an exponential curvature, as of a normal or a gamma density, one step finds the mode.
+    bases = list(sums.collect(derivatives[2], form.t))
+    one_step = len(bases) == 1 and (
+        bases[0] is ONE or (bases[0].op is exp and sums.linear_slope(bases[0].args[0], form.t))
+    )
+    guide = Routine([*derivatives[1:], constant(bool(one_step))], Writer)
+    return Recipe([point, tangent, guide], whole=concavity(form))
 
 
 def concavity(form: Form) -> Node:
@@ -148,12 +156,13 @@ def _find_mode(code: Ints, work: Floats) -> tuple[float, float]:
             high, fall = t, -slope
         if (high - low) * max(rise, fall) < 1:
             return t, 1 / min(rise, fall)
-        move = slope / bend
-        growth = -third / bend * move
-        if abs(growth) > 0.05 and growth > -1:
-            move *= math.log(1 + growth) / growth
+        # The curvature at the solution, over that here, less 1.
+        move, growth = slope / bend, -third * slope / (bend * bend)
+        if abs(growth) > 1e-3 and growth > -1:
+            move = math.log(1 + growth) * (-bend / third)
         following = min(max(t + move, first), last)
-        if low < following < high and abs(growth) < 0.05 and slope * slope < 25 * bend:
+        is_close = abs(growth) < 0.05 and slope * slope < 25 * bend
+        if low < following < high and (is_close or (work[3] and -0.999999 < growth < 1e9)):
             return following, 1 / math.sqrt(bend * (1 + growth))
         untried = (following == first and rise == np.inf) or (following == last and fall == np.inf)
         trusted = (low < following < high or untried) and following != t and (count < 6 or count % 2 == 1)
