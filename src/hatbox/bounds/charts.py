@@ -1,17 +1,19 @@
 """A function of one variable, seen through a coordinate in which it can be bounded."""
 
+import contextlib
 from functools import cached_property
 
 import numpy as np
 
 from hatbox.arrays import Floats
+from hatbox.bounds.centring import CentredProgram, delicate_sums
 from hatbox.bounds.lines import Survey
 from hatbox.bounds.slopes import log_slope
 from hatbox.graph import operations as op
 from hatbox.graph.derivatives import differentiate
 from hatbox.graph.far_field import collect_far_terms
 from hatbox.graph.logarithms import with_magnitudes
-from hatbox.graph.nodes import Node
+from hatbox.graph.nodes import Node, walk
 from hatbox.graph.program import Program
 from hatbox.graph.sums import hoist_sums
 from hatbox.intervals import arithmetic as iv
@@ -21,6 +23,7 @@ from hatbox.intervals.wide import Wide
 
 #: The enclosure of a logarithm at a single point is suspected of overflow or underflow when it is wider than this.
 LOOSE = 1e-3
+_MANY_CELLS = 4000
 
 
 class Chart:
@@ -31,6 +34,8 @@ class Chart:
     def __init__(self, root: Node, variable: Node, origin: float = 0.0) -> None:
         self.root, self.variable, self.origin = root, variable, origin
         self._programs: dict[tuple[int, bool], Program] = {}
+        self._centred: dict[int, CentredProgram] = {}
+        self._surveyed = 0
 
     def position(self, t: float) -> float:
         """The x at a coordinate."""
@@ -61,20 +66,43 @@ class Chart:
         alone = np.append(last[:-1] != first[1:], True)
         (at_points,) = self.enclose(iv.point(np.concatenate([first, last[alone]])), 0, wide)
         following = np.where(alone, len(first) - 1 + np.cumsum(alone), np.arange(1, len(first) + 1))
-        values, slopes, *curvature = self.enclose(points[:, None], order, wide)
+        values, slopes, *curvature = self._enclose_cells(points[:, None], order, wide)
         return Survey(at_points[:, : len(first)], at_points[:, following], values, slopes), next(iter(curvature), None)
 
+    def _enclose_cells(self, t: Interval, order: int, wide: bool) -> list[Floats]:
+        """Once a function has needed many cells, it is worth treating its sums with more care."""
+        self._surveyed += t.shape[-1]
+        if wide or self.direction or self._surveyed < _MANY_CELLS or not self._sums:
+            return self.enclose(t, order, wide)
+        if order not in self._centred:
+            self._centred[order] = CentredProgram(self._program(order, False).roots, self.variable, self._sums)
+        return [y[:, 0] for y in self._centred[order].enclose(t)]
+
+    @cached_property
+    def _sums(self) -> list[Node]:
+        return delicate_sums(self._program(0, False).roots[0], self.variable)
+
     def values(self, t: Floats) -> Floats:
-        """The function at points, right to within rounding even where floats overflow or cancel."""
+        """The function at points: its value in floats, moved into its enclosure where floats overflow or cancel."""
+        if self._trusts_floats:
+            with contextlib.suppress(FloatingPointError):
+                (quick,) = self._program(0, False).values(t, strict=True)
+                if np.isfinite(quick).all():
+                    return quick[0, :]
         with np.errstate(all="ignore"):
             (y,) = self.enclose(iv.point(t))
             if (loose := y[1] - y[0] > LOOSE).any():
                 (y[:, loose],) = self.enclose(iv.point(t[loose]), wide=True)
-            middle: Floats = y[0] / 2 + y[1] / 2
-            if (loose := y[1] - y[0] > LOOSE).any():
-                # Rounding leaves a step undecided, or sends a logarithm to -inf. Floats settle it.
-                middle[loose] = np.fmin(np.fmax(self._floats(t[loose]), y[0, loose]), y[1, loose])
-        return middle
+            floats = self._floats(t)
+            # A float outside a finite enclosure has no correct digits to offer. If rounding leaves a step undecided,
+            # or sends a logarithm to -inf, the enclosure is loose and floats settle the matter.
+            stray = ~((y[0] <= floats) & (floats <= y[1])) & (y[1] - y[0] < np.inf)
+            return np.where(stray, y[0] / 2 + y[1] / 2, np.fmin(np.fmax(floats, y[0]), y[1]))
+
+    @cached_property
+    def _trusts_floats(self) -> bool:
+        """Whether the enclosure knows no better formula than floats do, short of overflow and underflow."""
+        return not self.direction and not any(node.op in (op.anchored, op.either) for node in walk([self._far_root]))
 
     def _floats(self, t: Floats) -> Floats:
         y: Floats = self._program(0, False).values(t)[0][0]

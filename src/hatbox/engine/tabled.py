@@ -73,7 +73,8 @@ class TableSource(Source):
         """Test undecided proposals. The rejected move to the front, ready for their next attempt; return how many."""
         if self.accept is None or queue["attempt"].max() >= MAX_ATTEMPTS:
             raise EnvelopeError(TOO_LOOSE)
-        rejected = queue[~self.accept(queue["band"].copy(), queue["t"].copy(), queue["height"].copy())]
+        accepted = self.accept(queue["band"].copy(), queue["t"].copy(), queue["height"].copy())
+        rejected = queue.take(np.flatnonzero(~accepted))
         rejected["attempt"] += 1
         queue[: len(rejected)] = rejected
         return len(rejected)

@@ -46,9 +46,10 @@ class Program:
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(Program, blurred=self.blurred), (self.roots, self.variables)
 
-    def values(self, *inputs: Floats) -> list[Floats]:
+    def values(self, *inputs: Floats, strict: bool = False) -> list[Floats]:
+        """Evaluate in floats. If `strict`, any overflow or underflow raises `FloatingPointError`."""
         rows = [np.asarray(x, dtype=float).reshape(1, -1) for x in inputs]
-        return self._in_chunks(rows, lambda part: self._run(self._float_plan, [x[..., part] for x in rows]))
+        return self._in_chunks(rows, lambda part: self._run(self._float_plan, [x[..., part] for x in rows]), strict)
 
     def enclose(self, *inputs: Interval) -> list[Interval]:
         return self._in_chunks(inputs, lambda part: self._run(self._interval_plan, [x[..., part] for x in inputs]))
@@ -87,10 +88,13 @@ class Program:
                 slots[i] = None
         return [slots[i] for i in self._results]
 
-    def _in_chunks(self, inputs: Sequence[Floats], evaluate: Callable[[slice], list[Floats]]) -> list[Floats]:
+    def _in_chunks(
+        self, inputs: Sequence[Floats], evaluate: Callable[[slice], list[Floats]], strict: bool = False
+    ) -> list[Floats]:
         cells = inputs[0].shape[-1]
         outputs = [np.empty((*inputs[0].shape[:-2], root.rows, cells)) for root in self.roots]
-        with np.errstate(all="ignore"):
+        extremes: Any = "raise" if strict else "ignore"
+        with np.errstate(all="ignore", over=extremes, under=extremes):
             for start in range(0, cells, self._chunk):
                 part = slice(start, start + self._chunk)
                 for output, result in zip(outputs, evaluate(part), strict=True):
