@@ -46,10 +46,12 @@ RECORD = record(
     left="f8", right="f8", left_low="f8", left_high="f8", right_low="f8", right_high="f8",
     over="f8", under="f8", urgency="f8",
 )  # fmt: skip
-MOST_CELLS = 512
+_MOST_CELLS = 512
 _MOST_ATTEMPTS = 20_000
 # A row's hat is good enough when no cell has more than this many times the greatest proven mass.
 _LOG_EXCESS = math.log(2.0)
+# With no cells left it may be this much looser, which still keeps the mass beyond reach below 1e-9.
+_LOG_WORST_EXCESS = 8.0
 _LEAST_SQUEEZED = 2e-3
 _WAVES = frozenset({op.sin, op.cos, op.tan, op.floor})
 
@@ -80,9 +82,7 @@ def _tail(form: Form, terms: Terms, linear: bool) -> list[Node]:
 @lean_kernel
 def draw(code: Ints, key: int, start: int, rows: Floats, report: Floats) -> int:
     """Draw for each pending row for which a hat is found. Return how many rows are not done."""
-    work = stack(code[WORK_SIZE], np.float64)
-    cells = stack(MOST_CELLS, RECORD)
-    pieces = stack(MOST_CELLS, PIECE)
+    work, cells, pieces = stack(code[WORK_SIZE], np.float64), stack(_MOST_CELLS, RECORD), stack(_MOST_CELLS, PIECE)
     work[:] = 0.0
     left, count = 0, -1
     for i in range(report.shape[1]):
@@ -119,7 +119,7 @@ def refine(code: Ints, work: Floats, cells: Any, pieces: Any, is_box: bool) -> i
         if not _split(code, work, cells[worst], cells[count], pieces[worst], pieces[count]):
             return 0
         count += 1
-    if not (urgency < cells[best].under + 10 and (is_box or _is_resolved(code, cells[best]))):
+    if not (urgency < cells[best].under + _LOG_WORST_EXCESS and (is_box or _is_resolved(code, cells[best]))):
         return 0
     return count if _weigh(cells, pieces, count, cells[best].under) > _LEAST_SQUEEZED else 0
 
@@ -157,10 +157,8 @@ def _assess(code: Ints, work: Floats, cell: Any, piece: Any) -> None:
     high = _lesser(high, _climbed(cell.left_high, rise), _climbed(cell.right_high, fall))
     low = -_lesser(-low, _climbed(-cell.left_low, fall), _climbed(-cell.right_low, rise))
     log_width = math.log(hats.shape(piece, cell.left, cell.right, high, 0.0, code[DISCRETE]))
-    cell.over, cell.under = (
-        high + log_width if high > -np.inf else high,
-        low + log_width if length < np.inf else -np.inf,
-    )
+    cell.over = high + log_width if high > -np.inf else high
+    cell.under = low + log_width if length < np.inf else -np.inf
     if most * length < -2 and cell.left_high < np.inf:
         _slope_down(code, cell, piece, cell.left, cell.right, cell.left_high, -most)
     elif least * length > 2 and cell.right_high < np.inf:
@@ -168,9 +166,7 @@ def _assess(code: Ints, work: Floats, cell: Any, piece: Any) -> None:
     elif length == np.inf and high > -np.inf:
         _half_line(code, work, cell, piece)
     settled = length == 0 and high < np.inf
-    cell.urgency = (
-        -np.inf if settled else max(cell.over, cell.over + hats.log_share_beyond(code, piece) - LOG_NEGLIGIBLE)
-    )
+    cell.urgency = -np.inf if settled else cell.over + max(hats.log_share_beyond(code, piece) - LOG_NEGLIGIBLE, 0.0)
     if not work[WHOLE] >= 0:
         run(code[VALIDITY], work, cell.left, cell.right)
         cell.urgency = cell.urgency if work[0] >= 0 else np.inf
@@ -190,11 +186,8 @@ def _half_line(code: Ints, work: Floats, cell: Any, piece: Any) -> None:
     run(code[TAIL], work, top, top)
     height = work[3]
     run(code[TAIL], work, cell.left, cell.right)
-    height, rate, power = (
-        hats.raised(height + work[1], abs(height) + abs(work[1])),
-        -work[5] if far > 0 else work[4],
-        min(-work[7], 1e3),
-    )
+    height = hats.raised(height + work[1], abs(height) + abs(work[1]))
+    rate, power = -work[5] if far > 0 else work[4], min(-work[7], 1e3)
     start = math.copysign(1.0, far) * top - code[DISCRETE]
     if rate > 0 and height < np.inf:
         _slope_down(code, cell, piece, top, far, height, rate)

@@ -57,7 +57,7 @@ class Family:
         self, f: Any, domain: Any, *, log: bool = False, discrete: bool = False, parameters: Iterable[str] | None = None
     ) -> None:
         self._model = trace(f, domain, log, discrete, parameters)
-        self._variants: dict[frozenset[str], Rows] = {}
+        self._variants: dict[tuple[str, ...], Rows] = {}
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -96,7 +96,9 @@ class Family:
         HatboxError
             If some row is NaN, or its density is negative, undefined, zero everywhere or not integrable.
         """
-        rows, values = self._arrange(named, parameters)
+        # Keywords in the family's own order need no arranging, which is a fifth of a scalar call.
+        rows = self._variants.get(tuple(named)) if parameters is None else None
+        rows, values = (rows, tuple(named.values())) if rows else self._arrange(named, parameters)
         if type(shape) is tuple and not shape and workers is None and _SCALARS.issuperset(map(type, values)):
             try:
                 return rows.one(key_from(rng), values)[0]
@@ -104,7 +106,7 @@ class Family:
                 pass
         lengths, (arrays, inner) = request.axes(shape), _broadcast(rows.model.names, values)
         workers = None if workers is None else request.whole(workers, "workers", 1)
-        out = request.allocate(request.axes(lengths + inner), rows.dtype)
+        out = _allocate(lengths + inner, rows.dtype)
         rows.fill(key_from(rng), arrays, inner, out, workers)
         return out if out.ndim else out[()]
 
@@ -116,21 +118,22 @@ class Family:
             raise HatboxError("method describes one row. Give one number for each parameter.")
         return rows.one(0, arrays)[1]
 
-    def _arrange(self, named: Mapping[str, Any], more: Mapping[str, Any] | None) -> tuple[Rows, list[Any]]:
+    def _arrange(self, named: Mapping[str, Any], more: Mapping[str, Any] | None) -> tuple[Rows, tuple[Any, ...]]:
         """What draws with these parameters, and their values in its order."""
         if more is not None:
             if not isinstance(more, Mapping) or not named.keys().isdisjoint(more):
                 raise HatboxError(f"parameters is {reprlib.repr(more)}. Give a dict of those that no keyword gives.")
             named = {**named, **more}
-        given = frozenset(named)
+        given = tuple(filter(named.__contains__, self._model.names))
+        if len(given) < len(named):
+            unknown = next(name for name in named if name not in given)
+            raise HatboxError(f"The family has no parameter {unknown!r}. {self._listing()}")
         rows = self._variants.get(given) or self._variants.setdefault(given, self._variant(given))
-        return rows, [named[name] for name in rows.model.names]
+        return rows, tuple(map(named.__getitem__, given))
 
-    def _variant(self, given: frozenset[str]) -> Rows:
+    def _variant(self, given: tuple[str, ...]) -> Rows:
         """A default that is left alone becomes a constant, so that ``loc=0`` hides nothing from the proofs."""
-        model, known = self._model, f"Its parameters are {', '.join(self.parameters) or 'none'}."
-        if unknown := sorted(map(str, given.difference(model.names))):
-            raise HatboxError(f"The family has no parameter {unknown[0]!r}. {known}")
+        model = self._model
         absent = [name for name in model.names if name not in given]
         for name in absent:
             if name in _RESERVED and name not in model.defaults:
@@ -139,17 +142,28 @@ class Family:
                     f"Pass it as parameters={{{name!r}: ...}}."
                 )
             if name not in model.defaults:
-                raise HatboxError(f"The family needs a value for {name!r}. {known}")
+                raise HatboxError(f"The family needs a value for {name!r}. {self._listing()}")
         return Rows(model.with_defaults(absent))
+
+    def _listing(self) -> str:
+        return f"Its parameters are {', '.join(self.parameters)}." if self.parameters else "It has no parameters."
 
     def __repr__(self) -> str:
         return f"<Family of {self._model.name} with parameters ({', '.join(self.parameters)})>"
 
 
+def _allocate(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    try:
+        return request.allocate(shape, dtype)
+    except HatboxError as error:
+        raise HatboxError(f"Draws of shape {shape} need more memory than there is. Take the rows in parts.") from error
+
+
 def _broadcast(names: Sequence[str], values: Sequence[Any]) -> tuple[list[NDArray[Any]], tuple[int, ...]]:
     arrays = list(map(_numbers, names, values))
     try:
-        return arrays, np.broadcast_shapes(*[each.shape for each in arrays])
+        distinct = {each.shape for each in arrays} - {()}
+        return arrays, distinct.pop() if len(distinct) == 1 else np.broadcast_shapes(*distinct)
     except ValueError:
         shapes = ", ".join(f"{name} has {each.shape}" for name, each in zip(names, arrays, strict=True))
         raise HatboxError(f"The shapes of the parameters do not broadcast together: {shapes}.") from None

@@ -141,7 +141,7 @@ def load(rows: Floats, i: int, work: Floats) -> bool:
     same = True
     for j in range(len(rows)):
         same &= work[INPUTS + 2 * j] == rows[j, i]
-        work[INPUTS + 2 * j] = work[INPUTS + 2 * j + 1] = rows[j, i]
+        work[INPUTS + 2 * j] = work[INPUTS + 2 * j + 1] = rows[j, i] + 0.0  # one zero, whatever its sign
     return same
 
 

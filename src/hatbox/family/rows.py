@@ -1,8 +1,7 @@
 """Drawing for many rows: in blocks, on several threads, each row by the first path that takes it."""
 
 import math
-import threading
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from functools import lru_cache
 from typing import Any
 
@@ -26,7 +25,7 @@ GENERAL = "a proof of its own"
 _BLOCK = 2**14
 _KEPT_PROOFS = 32
 # In nanoseconds. Chunks start small enough for the slowest path, and grow by the clock.
-_SLOWEST_ROW, _QUICKEST_ROW = 1e6, 50.0
+_SLOWEST_ROW, _QUICKEST_ROW, _BRIEF = 1e6, 50.0, 2e5
 
 
 class Rows:
@@ -59,37 +58,42 @@ class Rows:
         self, key: int, arrays: Sequence[NDArray[Any]], shape: tuple[int, ...], out: NDArray[Any], workers: int | None
     ) -> None:
         """Fill a contiguous array. The parameters broadcast to `shape`, with which that of `out` ends."""
-        columns, flat, stopped = [_column(each, out.shape) for each in arrays], out.reshape(-1), threading.Event()
+        flat, n = out.reshape(-1), out.size
+        if n * self._cost < _BRIEF:
+            rows = np.empty((len(arrays), *out.shape))
+            for j, array in enumerate(arrays):
+                rows[j] = array
+            self._block(key, 0, rows.reshape(len(arrays), n), flat, shape, [])
+            return
+        columns, failures = [_column(each, out.shape) for each in arrays], list[BaseException]()
 
         def work(begin: int, end: int) -> Counts:
             try:
-                rows = _gather(columns, begin, end)
-                for i in self._draw_block(key, begin, rows, flat[begin:end]):
-                    if not stopped.is_set():
-                        self._source(rows[:, i], begin + i, shape).fill(key, begin + i, flat[begin + i : begin + i + 1])
-            except BaseException:
-                stopped.set()
+                self._block(key, begin, _gather(columns, begin, end), flat[begin:end], shape, failures)
+            except BaseException as failure:
+                failures.append(failure)
                 raise
             return Counts(0, 0)
 
-        n = len(flat)
-        if n * self._cost < _SLOWEST_ROW / 10:
-            work(0, n)
-            return
         largest = max(_BLOCK * 4 // max(len(columns), 4), 1)
         with Progress(n) as progress:
             Chunks(work, n, _SLOWEST_ROW, largest).run(thread_count(n, self._cost, workers), progress.update)
 
-    def _draw_block(self, key: int, start: int, rows: Floats, out: NDArray[Any]) -> list[int]:
-        """Draw by the compiled paths. List the rows that are left, with equal ones together so as to share a proof."""
+    def _block(
+        self, key: int, start: int, rows: Floats, out: NDArray[Any], shape: tuple[int, ...], failures: Sized
+    ) -> None:
+        """Draw for a block of rows. The slow ones are abandoned once another thread has `failures`."""
         report = np.zeros((4, len(out)))
         done = self._compiled(key, start, rows, report)
         out[:] = report[DRAW]
         if done:
-            return []
+            return
+        # Equal rows go together, so as to share a proof.
         left = np.flatnonzero(report[STATE] != DONE)
         _, first, which = np.unique(rows[:, left], axis=1, return_index=True, return_inverse=True)
-        return list(map(int, left[np.argsort(first[which.ravel()], kind="stable")]))
+        for i in left[np.argsort(first[which.ravel()], kind="stable")].tolist():
+            if not failures:
+                self._source(rows[:, i], start + i, shape).fill(key, start + i, out[i : i + 1])
 
     def _compiled(self, key: int, start: int, rows: Floats, report: Floats) -> str:
         """Try each path on the rows that are left. Return the last method, if there are then none."""

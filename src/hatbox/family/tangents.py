@@ -56,13 +56,14 @@ def recipe(form: Form) -> Recipe:
     for _ in range(3):
         derivatives.append(slopes.derivative(derivatives[-1], form.t))
     point, tangent = Routine(derivatives[:1], BallWriter), Routine(derivatives[:2], BallWriter)
-    # With a constant or an exponential curvature, as of a normal or a gamma density, one step finds the mode.
-    bases = list(sums.collect(derivatives[2], form.t))
-    one_step = len(bases) == 1 and (
-        bases[0] is ONE or (bases[0].op is exp and sums.linear_slope(bases[0].args[0], form.t))
-    )
-    guide = Routine([*derivatives[1:], constant(bool(one_step))], Writer)
+    guide = Routine([*derivatives[1:], constant(_is_solvable(derivatives[2], form.t))], Writer)
     return Recipe([point, tangent, guide], whole=concavity(form))
+
+
+def _is_solvable(curvature: Node, t: Node) -> bool:
+    """Whether it is a constant or an exponential, as that of a normal or a gamma density. One step finds that mode."""
+    basis, *others = sums.collect(curvature, t) or [ONE]
+    return not others and (basis is ONE or (basis.op is exp and sums.linear_slope(basis.args[0], t) is not None))
 
 
 def concavity(form: Form) -> Node:
@@ -147,7 +148,7 @@ def _find_mode(code: Ints, work: Floats) -> tuple[float, float]:
     t, rise, fall = cut(low, high), np.inf, np.inf
     for count in range(_MOST_STEPS):
         run(code[GUIDE], work, t, t)
-        slope, bend, third = work[0], abs(work[1]), work[2]
+        slope, bend, third, is_solvable = work[0], abs(work[1]), work[2], work[3]
         if slope == 0 or slope * slope < 0.1 * bend < np.inf or (t == last if slope > 0 else t == first):
             return t, 1 / (abs(slope) + math.sqrt(bend))
         if slope > 0:
@@ -162,7 +163,7 @@ def _find_mode(code: Ints, work: Floats) -> tuple[float, float]:
             move = math.log(1 + growth) * (-bend / third)
         following = min(max(t + move, first), last)
         is_close = abs(growth) < 0.05 and slope * slope < 25 * bend
-        if low < following < high and (is_close or (work[3] and -0.999999 < growth < 1e9)):
+        if low < following < high and (is_close or (is_solvable and -0.999999 < growth < 1e9)):
             return following, 1 / math.sqrt(bend * (1 + growth))
         untried = (following == first and rise == np.inf) or (following == last and fall == np.inf)
         trusted = (low < following < high or untried) and following != t and (count < 6 or count % 2 == 1)
