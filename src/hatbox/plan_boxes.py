@@ -60,8 +60,8 @@ def plan_estimated_boxes(density: Density) -> Plan:
     domain, limits = density.domain, np.array(density.domain.sides, float).T
     if domain.discrete or domain.dimension > estimated.MAX_DIMENSION or not np.isfinite(np.ptp(limits, axis=0)).all():
         raise UnprovableError(
-            f"An envelope can be estimated for up to {estimated.MAX_DIMENSION} continuous coordinates with finite ends, "
-            f"and the domain is {domain}. Narrow it to where the mass lies, or write a density that can be traced."
+            f"An envelope can be estimated for up to {estimated.MAX_DIMENSION} continuous coordinates with finite "
+            f"ends, and the domain is {domain}. Narrow it to where the mass lies, or write a density that can be traced."
         )
     box = estimated.BlackBox(density.evaluate, limits, density.log)
     with np.errstate(all="ignore"):

@@ -43,7 +43,8 @@ class Known(NamedTuple):
 
     @property
     def width(self) -> Floats:
-        return np.fmin(np.fmax(self.range[1] - self.range[0], 0.0), 1e300)
+        width: Floats = np.fmin(np.fmax(self.range[1] - self.range[0], 0.0), 1e300)
+        return width
 
 
 class Bend(NamedTuple):

@@ -29,7 +29,9 @@ class GraphJudge:
     def __init__(self, chart: Chart, limits: Floats) -> None:
         self.chart, self.limits = chart, limits
         self._program = Program([chart.root], chart.variables)
-        self._marked = substitute(chart.root, {constant(-np.inf): constant(_RULED_OUT)})
+        # Far out in a stretched chart, a condition such as x > 0 itself underflows.
+        marks = {} if chart.is_stretched else {constant(-np.inf): constant(_RULED_OUT)}
+        self._marked = substitute(chart.root, marks)
         self._floats: Any = Program([self._marked], chart.variables)
         self._outputs = None if chart.is_plain else Program(chart.outputs, chart.variables)
         self.cost = 1.5 * self._program.cost
@@ -64,7 +66,8 @@ class GraphJudge:
                 wide = Program([with_magnitudes(self.chart.root)], self.chart.variables)
                 y[:, loose] = wide.enclose_wide(*[Wide(x[..., loose]) for x in cells])[0][:, 0]
             floats = np.fmin(np.fmax(self._program.values(*points.T)[0][0], y[0]), y[1])
-            return np.where(y[1] - y[0] > 1e-3, floats, y[0] / 2 + y[1] / 2)
+            values: Floats = np.where(y[1] - y[0] > 1e-3, floats, y[0] / 2 + y[1] / 2)
+            return values
 
     def position(self, points: Floats) -> Floats:
         """The user's coordinates of each row."""

@@ -33,7 +33,7 @@ def fall(v: float) -> float:
     square, even, odd = s * s, _SERIES[-2], _SERIES[-1]
     for k in range(len(_SERIES) - 4, -1, -2):
         even, odd = even * (square * square) + _SERIES[k], odd * (square * square) + _SERIES[k + 1]
-    return s * (even + square * odd) - exponent * _LOG_2  # type: ignore[no-any-return]
+    return s * (even + square * odd) - exponent * _LOG_2
 
 
 @emitted(types.none)

@@ -15,6 +15,7 @@ from hatbox.graph import operations as op
 from hatbox.graph.derivatives import differentiate
 from hatbox.graph.nodes import CONSTANT, VARIABLE, Node, constant, replace, walk
 from hatbox.graph.program import Ranges
+from hatbox.graph.quadratic import degrees_of
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals.rounding import LARGEST
 
@@ -60,19 +61,41 @@ def stretched(chart: Chart) -> Chart:
         if y in new:
             ends[i] = 2
         else:
-            new[y], log_slope = _stretch(y, *side)
+            x, distances, log_slope = _stretch(y, *side)
+            new |= {y: x} | _anchored(chart.root, y, distances)
             log_jacobian += log_slope
     limits = np.array([[-np.inf, -_DEEPEST, -_DEEPEST], [np.inf, np.log(LARGEST), _DEEPEST]])[:, ends]
     return chart.changed(new, log_jacobian, limits)._replace(is_stretched=True)
 
 
-def _stretch(y: Node, low: float, high: float) -> tuple[Node, Node]:
-    """A map from the whole line onto a side, and the logarithm of its slope."""
+def _stretch(y: Node, low: float, high: float) -> tuple[Node, dict[float, Node], Node]:
+    """A map x from the whole line onto a side, ``x - end`` for each finite end, and the logarithm of the map's slope."""
     if high - low < np.inf:
-        return low + (high - low) * op.logistic(y), op.log(high - low) - op.logaddexp(0.0, y) - op.logaddexp(0.0, -y)
+        distances = {low: (high - low) * op.logistic(y), high: (low - high) * op.logistic(-y)}
+        return low + distances[low], distances, op.log(high - low) - op.logaddexp(0.0, y) - op.logaddexp(0.0, -y)
     if (low == -np.inf) == (high == np.inf):
-        return y, constant(0.0)
-    return (low + op.exp(y) if low > -np.inf else high - op.exp(y)), y
+        return y, {}, constant(0.0)
+    end, distance = (low, op.exp(y)) if low > -np.inf else (high, -op.exp(y))
+    return end + distance, {end: distance}, y
+
+
+def _anchored(root: Node, x: Node, distances: dict[float, Node]) -> dict[Node, Node]:
+    """Factor the sums such as ``1 - x**2`` that vanish at an end, where they would cancel."""
+    degrees, new = degrees_of([root]), {}
+    alone = {x}
+    for node in walk([root]):
+        if not (node.args and all(arg in alone or arg.op is CONSTANT for arg in node.args)) or node.rows > 1:
+            continue
+        alone.add(node)
+        if node.op is op.add and degrees[node] <= 2:
+            roots = [end for end in distances if iv.holds_zero(Ranges({x: iv.point(end)}, blurred=True)[node]).all()]
+            slope = differentiate(node, x)
+            bend = differentiate(slope, x) / 2
+            if len(roots) == 2:
+                new[node] = bend * distances[roots[0]] * distances[roots[1]]
+            elif roots:
+                new[node] = distances[roots[0]] * (replace(slope, {x: constant(roots[0])}) + bend * distances[roots[0]])
+    return new
 
 
 def _simplex(chart: Chart) -> tuple[dict[Node, Node], Node]:
@@ -128,7 +151,8 @@ def _straighten_one(chart: Chart, free: set[Node]) -> tuple[Node, Chart] | None:
 
 def _weighted_square(term: Node, y: Node) -> tuple[float, Node, Node] | None:
     """Read a term as ``number * weight * u**2``, where the weight is positive and only u holds y."""
-    number, weight, squared, pending = 1.0, constant(1.0), [], [term]
+    number, weight, pending = 1.0, constant(1.0), [term]
+    squared: list[Node] = []
     while pending and len(squared) < 2:
         node = pending.pop()
         if node.op in (op.multiply, op.negative):

@@ -7,7 +7,7 @@ In many dimensions most of a box that the edge of the support crosses lies outsi
 import numpy as np
 
 from hatbox.arrays import Floats
-from hatbox.bounds.taylor import Expansion
+from hatbox.bounds.taylor_sweep import Expansion
 from hatbox.envelope.boxes import tilts
 from hatbox.graph import operations as op
 from hatbox.graph.conditions import without_guards
@@ -33,7 +33,8 @@ def tilted(model: Expansion, margin: Expansion, edges: Floats, point: Floats) ->
     def log_mass(k: Floats) -> Floats:
         slope = model.slopes[1] + k * margin.slopes[1]
         sides = slope * np.where(slope > 0, steps[1], steps[0]) + tilts.log_length(width, np.abs(slope))
-        return np.nan_to_num(np.where(k > 0, k * margin.offset[1], 0.0) + sides.sum(axis=0), nan=np.inf)
+        mass: Floats = np.nan_to_num(np.where(k > 0, k * margin.offset[1], 0.0) + sides.sum(axis=0), nan=np.inf)
+        return mass
 
     strengths = np.append(0.0, _STRENGTHS)[:, None] * np.where(np.isfinite(unit) & (margin.range[0] < 0), unit, 0.0)
     k = strengths[np.argmin([log_mass(each) for each in strengths], axis=0), np.arange(len(unit))]

@@ -5,16 +5,18 @@ those values, moved by several times the largest departure seen. A feature betwe
 """
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from hatbox.arrays import Bools, Floats
-from hatbox.bounds.taylor import Expansion
+from hatbox.bounds.taylor import TaylorModel
+from hatbox.bounds.taylor_sweep import Expansion
 from hatbox.bounds.validity import negative_at
 from hatbox.envelope.boxes.partition import Partition
 from hatbox.envelope.boxes.validity import describe
 from hatbox.errors import EnvelopeError, HatboxError
+from hatbox.intervals import arithmetic as iv
 from hatbox.intervals.arithmetic import Interval
 from hatbox.progress import Progress
 
@@ -30,7 +32,8 @@ _LEAST_MARGIN = 2e-3
 class BlackBox:
     """A `Landscape` and a `Judge`, for a function of the rows of an array on a finite domain."""
 
-    cost, log_span, margins, is_rigorous = 1e5, np.inf, (), False
+    cost, log_span, is_rigorous = 1e5, np.inf, False
+    margins: Sequence[TaylorModel] = ()
 
     def __init__(self, function: Callable[[Floats], Floats], limits: Floats, is_log: bool) -> None:
         self.function, self.limits, self.is_log = function, limits, is_log
@@ -83,7 +86,7 @@ class BlackBox:
         return self.log_density(distinct)[index].reshape(len(points), -1)
 
     def enclose(self, boxes: Interval) -> Floats:
-        return np.full((2, boxes.shape[-1]), np.inf) * [[-1], [1]]
+        return np.repeat(iv.ENTIRE[:, 0], boxes.shape[-1], axis=1)
 
     def overflows(self, boxes: Interval) -> Bools:
         return np.zeros(boxes.shape[-1], bool)
@@ -106,7 +109,7 @@ class BlackBox:
 
 def estimate_partition(box: BlackBox) -> Partition:
     d = box.limits.shape[1]
-    ticks = np.linspace(*box.limits, round(_FIRST_BOXES ** (1 / d)) + 1)
+    ticks = np.linspace(box.limits[0], box.limits[1], round(_FIRST_BOXES ** (1 / d)) + 1)
     index = np.indices((len(ticks) - 1,) * d).reshape(d, -1)
     edges = np.array([np.take_along_axis(ticks.T, index + end, axis=1) for end in (0, 1)])
     budget = MOST_EVALUATIONS // len(box.stencil)

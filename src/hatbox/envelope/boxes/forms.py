@@ -13,7 +13,7 @@ from hatbox.graph.program import Ranges
 from hatbox.graph.rewriting import simplify
 from hatbox.graph.sums import hoist_sums
 
-_ZERO = constant(0.0)
+_ZERO, _NAN = constant(0.0), constant(np.nan)
 
 
 def taylor_form(root: Node, variables: Sequence[Node], ranges: Ranges, *, is_log: bool) -> Node:
@@ -49,6 +49,9 @@ def _rewrite(node: Node, ranges: Ranges) -> Node:
         return op.exp(node.args[1] * op.log(node.args[0]))
     if node.op is op.log_size and node.args[0].op is op.maximum and _ZERO in (args := node.args[0].args):
         return op.where(op.positive(other := args[args[0] is _ZERO]), op.log(other), -np.inf)
+    if node.op is op.where and any(nan := [arg is _NAN for arg in node.args[1:]]):
+        # That branch is never taken where there are draws, though an edge of the domain may touch it.
+        return node.args[2 if nan[0] else 1]
     if node.op is op.where and _guards_product(*node.args):
         return node.args[2]
     if node.op is op.total and node.args[0].op is op.where and node.args[0].args[0].op is CONSTANT:

@@ -1,9 +1,12 @@
 """A frame places the coordinates z of the boxes in a chart, y = L @ z + centre, and gives the first boxes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from hatbox.arrays import Bools, Floats
-from hatbox.bounds.taylor import Expansion, TaylorModel
+from hatbox.bounds.taylor import TaylorModel
+from hatbox.bounds.taylor_sweep import Expansion
 from hatbox.envelope.boxes import tilts
 from hatbox.envelope.boxes.charts import Chart
 from hatbox.envelope.boxes.constraints import margins
@@ -29,7 +32,9 @@ class Frame:
         self.placement = np.eye(d, d + 1) if placement is None else placement
         limits = chart.limits if self.whitened and np.isfinite(chart.limits).any() else None
         self.model = TaylorModel(chart.root, chart.variables, placement, limits)
-        self.margins = [TaylorModel(each, chart.variables, self.placement) for each in margins(chart.root) * (d > 2)]
+        self.margins: Sequence[TaylorModel] = [
+            TaylorModel(each, chart.variables, self.placement) for each in margins(chart.root) * (d > 2)
+        ]
         self._outputs = Program(chart.outputs, chart.variables)
         self._inverse = np.linalg.inv(self.placement[:, :-1])
         self.log_span = float(np.log(LARGEST) + np.log(4 * np.abs(self._inverse).sum(axis=1).max()))
@@ -50,7 +55,7 @@ class Frame:
         y = matrix_product(np.array([self.placement] * 2), np.concatenate([boxes, np.ones_like(boxes[:, :1])], axis=1))
         low, high = self.chart.limits[..., None]
         x = self._outputs.enclose(*np.clip(y, low, high).swapaxes(0, 1)[:, :, None])
-        found: Bools = np.isinf(x).any(axis=(0, 1, 2))
+        found: Bools = np.isinf(x).reshape(-1, boxes.shape[-1]).any(axis=0)
         if self.chart.is_stretched:
             found |= ((y[0] < low * _LAST_PART) | (y[1] > high * _LAST_PART)).any(axis=0)
         return found
@@ -77,7 +82,7 @@ class Frame:
         # The factor covers the error of the inverse, as long as that is accurate at all.
         error = np.abs(self._inverse @ self.placement[:, :-1] - np.eye(len(reach))).sum()
         radius = np.fmin(2 * (np.abs(self._inverse) @ reach).max(), np.inf) if error < 1e-3 else np.inf
-        return np.full((2, len(reach)), radius) * [[-1], [1]]
+        return np.outer([-radius, radius], np.ones(len(reach)))
 
     def _has_light_tails(self, whole: Floats) -> bool:
         """Whether a plane bounds two opposite orthants, as a tangent or with slopes that fall towards each infinity."""

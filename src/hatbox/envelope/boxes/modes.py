@@ -65,4 +65,5 @@ def _starts(limits: Floats) -> Floats:
     scale = np.tile(_SCALES, 3)
     u = np.random.default_rng(0).uniform(0.05, 0.95, (len(low), len(scale)))
     finite = np.where(low > -np.inf, low + u * scale, np.where(high < np.inf, high - u * scale, (u - 0.5) * scale))
-    return np.where(high - low < np.inf, low + (high - low) * u, finite)
+    starts: Floats = np.where(high - low < np.inf, low + (high - low) * u, finite)
+    return starts

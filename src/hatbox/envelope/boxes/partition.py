@@ -50,7 +50,7 @@ class Partition:
         live = np.flatnonzero(priority > least)
         if self.log_priority == np.inf:  # until these are bounded, nothing tells which of the others matter
             return np.flatnonzero(priority == np.inf)[-_LARGEST_ROUND:]
-        heavy = np.count_nonzero(priority > self.log_priority - np.log(len(live)))
+        heavy = int(np.count_nonzero(priority > self.log_priority - np.log(len(live))))
         most = min(max(len(live) // 3, self.round), _LARGEST_ROUND)
         count = min(max(heavy, self.round // 2, len(live) // 12), most)
         if count < len(live):

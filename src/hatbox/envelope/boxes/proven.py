@@ -68,9 +68,11 @@ def prove_boxes(chart: Chart) -> BoxEnvelope:
             "move the pole to an end by a change of variables, or rewrite the formula."
         )
     table = tabulate_boxes(boxes.take(np.flatnonzero(drawn)), frame.placement)
-    masses = [each + frame.log_volume for each in (log_hat, log_sum(boxes.log_squeezed), log_beyond)]
+    hat, squeezed, beyond = (each + frame.log_volume for each in (log_hat, trial.partition.log_squeezed, log_beyond))
     proven = not (frame.chart.is_stretched or (~drawn & (boxes.log_mass > -np.inf)).any())
-    return BoxEnvelope(frame, table, *masses, proven, _place(frame, boxes, int(np.argmax(boxes.log_mass))))
+    return BoxEnvelope(
+        frame, table, hat, squeezed, beyond, proven, _place(frame, boxes, int(np.argmax(boxes.log_mass)))
+    )
 
 
 def omitted(envelope: BoxEnvelope, log_estimate: float) -> Omitted:
@@ -98,7 +100,7 @@ def _refuse_infinite(frame: Frame, boxes: Boxes) -> None:
 
 def _refuse_divergence(frame: Frame, boxes: Boxes) -> None:
     """Tell a density that is at fault from bounds that are, by its values in the boxes that reach out of the floats."""
-    volumes = np.log(np.fmin(boxes.edges[1] - boxes.edges[0], np.abs(boxes.point) + 1)).sum(axis=0)
+    volumes = np.log(np.fmin(boxes.edges[1] - boxes.edges[0], np.abs(boxes.point).max(axis=0) + 1)).sum(axis=0)
     # An infinite box that begins nearby has its point among the mass, which says nothing of the far field.
     is_remote = (np.abs(boxes.point).max(axis=0) > 100) | (boxes.edges[1] - boxes.edges[0] < 1e-13).all(axis=0)
     outer = (boxes.log_beyond >= boxes.log_mass) & (boxes.log_mass > -np.inf) & is_remote

@@ -12,8 +12,8 @@ from hatbox.envelope.boxes.partition import Partition
 from hatbox.progress import Progress
 
 MOST_BOXES = 400_000  # ever bounded in one frame, of which half remain
-MOST_WORK = 2 * 10**8  # boxes times the operations for one, unless that leaves fewer than _FEWEST_BOXES
-_FEWEST_BOXES = 2000
+MOST_WORK = 5 * 10**7  # boxes times the operations for one, unless that leaves fewer than _FEWEST_BOXES
+_FEWEST_BOXES = 1000
 # The share of rejected proposals that is low enough, by dimension. Boxes cost ever more to buy less.
 _GOALS = {1: 0.002, 2: 0.006, 3: 0.023, 4: 0.06, 5: 0.12, 6: 0.23}
 _GOAL_BEYOND = 0.3
@@ -27,7 +27,7 @@ class Trial:
 
     def __init__(self, frame: Frame) -> None:
         self.frame, model, d = frame, frame.model, len(frame.chart.variables)
-        cost = model.cost + 10 * d
+        cost = model.cost + 3 * d
         self.budget = int(np.clip(MOST_WORK // cost, _FEWEST_BOXES, MOST_BOXES))
         self.goal = _GOALS.get(d, _GOAL_BEYOND)
         self.partition = Partition(frame, *frame.cover(), round=int(np.clip(400 * (model.size + 20) // cost, 2, 256)))

@@ -34,7 +34,9 @@ def complete_squares(root: Node, variables: Sequence[Node]) -> Node:
             if squares or node is root:
                 # In the root, affine terms meet before they meet the others, so that those which cancel do so exactly.
                 first = squares or _joined(sorted(polynomial, key=lambda each: degrees[each[1]]))
-                new[node] = first + _joined([(scale, new[term]) for scale, term in terms if degrees[term] > 2])
+                new[node] = first + _with_poles_factored(
+                    [(scale, new[term]) for scale, term in terms if degrees[term] > 2]
+                )
     return new[root]
 
 
@@ -66,6 +68,22 @@ def terms_of(total: Node) -> list[tuple[float, Node]]:
 
 def _joined(terms: list[tuple[float, Node]]) -> Node:
     return sum((scale * term for scale, term in terms), constant(0.0))
+
+
+def _with_poles_factored(terms: list[tuple[float, Node]]) -> Node:
+    """Give ``u**-12 - u**-6`` the second formula ``u**-12 * (1 - u**6)``, whose sign shows right up to the pole."""
+    groups = defaultdict(list)
+    for scale, term in terms:
+        is_pole = term.op is op.power and term.payload < 0
+        groups[term.args[0] if is_pole else term, is_pole].append((scale, term))
+    total = constant(0.0)
+    for (base, is_pole), group in groups.items():
+        part = _joined(group)
+        if is_pole and len({scale > 0 for scale, _ in group}) > 1:
+            order = min(term.payload for _, term in group)
+            part = op.either(part, base**order * _joined([(c, base ** (term.payload - order)) for c, term in group]))
+        total += part
+    return total
 
 
 def _is_tangled(terms: list[tuple[float, Node]], degrees: dict[Node, int]) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hatbox.arrays import Floats
+from hatbox.arrays import Floats, Ints
 from hatbox.bounds.taylor import TaylorModel
 from hatbox.bounds.validity import Condition
 from hatbox.envelope.boxes import tilts
@@ -67,7 +67,7 @@ def check(condition: Condition, variables: Sequence[Node], limits: Floats) -> bo
     return False
 
 
-def _halves(edges: Floats, axis: Floats) -> Floats:
+def _halves(edges: Floats, axis: Ints) -> Floats:
     lower, upper, each = edges.copy(), edges.copy(), np.arange(len(axis))
     lower[1, axis, each] = upper[0, axis, each] = tilts.middle(*edges[:, axis, each])
     return np.concatenate([lower, upper], axis=-1)
