@@ -7,8 +7,8 @@ from hatbox.errors import EnvelopeError, HatboxError, UnprovableError
 
 if TYPE_CHECKING:
     from hatbox import plotting
-    from hatbox.comparison import compare
-    from hatbox.diagnostics import goodness_of_fit
+    from hatbox.diagnostics.audit import goodness_of_fit
+    from hatbox.diagnostics.comparison import compare
     from hatbox.distribution import Distribution
     from hatbox.family import Family
     from hatbox.methods.importance import importance
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from hatbox.methods.rejection import Rejection
     from hatbox.methods.ziggurat import Ziggurat
     from hatbox.sampler import Sampler, sample
-    from hatbox.tabulated import read_table
+    from hatbox.tables.tabulated import read_table
 
 __all__ = [
     "Distribution",
@@ -49,12 +49,12 @@ _HOMES = {
     "Rejection": "methods.rejection",
     "Sampler": "sampler",
     "Ziggurat": "methods.ziggurat",
-    "compare": "comparison",
-    "goodness_of_fit": "diagnostics",
+    "compare": "diagnostics.comparison",
+    "goodness_of_fit": "diagnostics.audit",
     "importance": "methods.importance",
     "metropolis": "methods.metropolis",
     "plotting": "plotting",
-    "read_table": "tabulated",
+    "read_table": "tables.tabulated",
     "sample": "sampler",
 }
 

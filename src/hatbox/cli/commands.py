@@ -142,7 +142,7 @@ def _exp(log: float, rounding: str) -> str:
 def plot(problem: Problem, _: TextIO, n: int, seed: int | None, output: Path) -> None:
     """Picture the density, its envelope and some draws.
 
-    In several dimensions it is a corner plot. It needs Matplotlib: pip install 'hatbox[plot]'.
+    In several dimensions it is a corner plot. It needs Matplotlib: in a clone, pip install ".[plot]".
 
     \b
     Example:

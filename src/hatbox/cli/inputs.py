@@ -6,8 +6,8 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from hatbox.columns import read_columns
 from hatbox.errors import HatboxError
+from hatbox.tables.columns import read_columns
 
 
 def read_draws(

@@ -12,7 +12,7 @@ from hatbox.arrays import Floats
 from hatbox.domain import Domain
 from hatbox.errors import HatboxError
 from hatbox.graph.nodes import Node, variable
-from hatbox.tabulated import Tabulated
+from hatbox.tables.tabulated import Tabulated
 from hatbox.tracing import tracer, verification
 from hatbox.tracing.calling import Caller
 from hatbox.tracing.formula import Formula

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from hatbox.arrays import Floats
-from hatbox.columns import Columns, read_columns
 from hatbox.errors import HatboxError
+from hatbox.tables.columns import Columns, read_columns
 
 # Centres that were rounded for printing may be off by this share of a bin.
 _UNEVEN = 0.02

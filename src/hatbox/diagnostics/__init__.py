@@ -1,0 +1,1 @@
+"""Judging samplers: an audit of draws, and a comparison of methods."""

@@ -1,0 +1,1 @@
+"""Densities and draws that are read from text files."""
