@@ -61,11 +61,12 @@ def recipe(form: Form, with_offsets: bool, linear: bool) -> Recipe:
     t, weights, slack = form.t, form.terms.values(), sums.least(form.varying_slacks)
     offsets = [variable(f"the offset {i}") for i in range(len(weights) if with_offsets else 0)]
     shifted = {basis - offset: weight for basis, offset, weight in zip(form.terms, offsets, weights, strict=False)}
-    value = op.where(form.support, sums.join(shifted or form.terms), -np.inf)
-    cell = [value, slopes.first(form.smooth, t) + op.jump(form.support)]
+    smooth, shift = sums.join(shifted or form.terms), sums.join(dict(zip(offsets, weights, strict=False)))
+    careful = op.either(smooth, form.across_zeros - shift) if form.across_zeros else smooth
+    cell = [op.where(form.support, careful, -np.inf), slopes.first(form.smooth, t) + op.jump(form.support)]
     tail = _tail(form, shifted or form.terms, linear)
-    routines = [Routine([value], BallWriter), *[Routine(each, SpanWriter) for each in (cell, tail, [slack])]]
-    return Recipe(routines, slack, offsets, sums.join(dict(zip(offsets, weights, strict=False))))
+    point = Routine([op.where(form.support, smooth, -np.inf)], BallWriter)
+    return Recipe([point, *[Routine(each, SpanWriter) for each in (cell, tail, [slack])]], slack, offsets, shift)
 
 
 def _tail(form: Form, terms: Terms, linear: bool) -> list[Node]:

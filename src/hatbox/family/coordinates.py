@@ -97,7 +97,7 @@ class _Change:
     def _anchored(self, total: Node) -> Node | None:
         """A line or a parabola, as a product over its zeros, if those are ends of the domain."""
         x = self.old.t
-        terms = sums.collect(total, x) if total.rows == 1 else {}
+        terms = sums.collect(total, x, cancel=True) if total.rows == 1 else {}
         leading = x**2 if x**2 in terms else x
         if leading not in terms or not terms.keys() <= {ONE, x, leading}:
             return None

@@ -5,7 +5,7 @@ a number that the row must prove not to be negative. So does each condition for 
 """
 
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
@@ -14,8 +14,9 @@ from hatbox.family import terms as sums
 from hatbox.family.model import Model
 from hatbox.family.terms import ONE, ZERO, Terms
 from hatbox.graph import operations as op
+from hatbox.graph.derivatives import slope_of
 from hatbox.graph.logarithms import log_form
-from hatbox.graph.nodes import CONSTANT, Node, constant, transform, walk
+from hatbox.graph.nodes import CONSTANT, Node, as_node, constant, transform, walk
 from hatbox.graph.program import Ranges
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals.rounding import LARGEST
@@ -52,6 +53,7 @@ class Form:
         ]
         slacks.append(LARGEST - reduce(op.maximum, sizes, ZERO))
         slacks = [transform(each, lambda node: _settle_step(node, model, known)) for each in slacks + ranges.slacks]
+        slacks = [transform(each, lambda node: _with_horner(node, x)) for each in slacks]
         return cls(x, model.ends, terms, support, tuple(dict.fromkeys(slacks)))
 
     @cached_property
@@ -59,8 +61,35 @@ class Form:
         return [each for each in self.slacks if not sums.is_free(each, self.t)]
 
     @cached_property
+    def across_zeros(self) -> Node | None:
+        """Another formula for the sum, which is bounded where it has a 0/0 such as that of ``sin(t) / t``."""
+
+        def expand(node: Node) -> Node:
+            if node.op is not op.log_size or not node.args[0].op.vanishes:
+                return node
+            # The mean value theorem, from the origin.
+            (u,) = (function := node.args[0]).args
+            return _log_size(u) + op.log_size(slope_of(function, op.somewhere(u)))
+
+        terms = sums.collect(transform(self.smooth, expand), self.t)
+        kept = [basis for basis in self.terms if basis.op is op.log_size and expand(basis) is basis]
+        return sums.join(terms) if any(terms.get(basis) is not self.terms[basis] for basis in kept) else None
+
+    @cached_property
     def smooth(self) -> Node:
         return sums.join(self.terms)
+
+
+def _with_horner(node: Node, x: Node) -> Node:
+    several = len(sums.polynomial(node, x).keys() - {0.0}) > 1
+    return op.either(node, sums.nested(sums.collect(node, x), x)) if several else node
+
+
+def _log_size(node: Node, depth: int = 8) -> Node:
+    """``log|node|``, with the factors of a product apart."""
+    if depth and node.op.log_form:
+        return as_node(node.op.log_form(node, partial(_log_size, depth=depth - 1), *node.args))
+    return op.log_size(node)
 
 
 def _is_finite(term: tuple[Node, Node], ranges: Ranges) -> bool:

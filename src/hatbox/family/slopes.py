@@ -11,7 +11,7 @@ from hatbox.family.terms import ONE, ZERO, Terms
 from hatbox.graph import operations as op
 from hatbox.graph.derivatives import chain_rule
 from hatbox.graph.nodes import Node, transform, walk
-from hatbox.graph.special.gamma import polygamma
+from hatbox.graph.special.gamma import polygamma, polygamma_gap
 
 Slopes: TypeAlias = dict[Node, Node]
 
@@ -63,13 +63,23 @@ def _of_hyperbola(t: Node, node: Node, slopes: Slopes) -> Node | None:
 
 
 def against_log(root: Node, t: Node) -> Node:
-    """The slope against log|t|."""
+    """The slope against log|t|, for t other than zero."""
+    return log_slope(transform(root, partial(_power_law_apart, t)), t)
 
-    def rewrite(node: Node) -> Node:
-        is_power = node.op is op.raised and _never_negative(node.args[0])
-        return op.exp(node.args[1] * op.log(node.args[0])) if is_power else node
 
-    return log_slope(transform(root, rewrite), t)
+def _power_law_apart(t: Node, node: Node) -> Node:
+    """The same number, written so that its leading power of t is a factor or a term of its own."""
+    if node.op is op.raised and _never_negative(node.args[0]):
+        return op.exp(node.args[1] * op.log(node.args[0]))
+    if node.op is polygamma and node.payload == -1:
+        return node.with_args(node.args[0] + 1) - op.log_size(node.args[0])
+    if node.op is polygamma_gap and node.payload == -1:
+        return node.with_args(node.args[0] + 1, node.args[1] - 1) + op.log_size(node.args[0])
+    powers = sums.polynomial(node, t)
+    if len(powers.keys() - {0.0}) > 1 and all(power.is_integer() for power in powers):
+        degree = max(powers)
+        return op.either(node, t**degree * sums.join({(1 / t) ** (degree - k): powers[k] for k in powers}))
+    return node
 
 
 def _never_negative(base: Node) -> bool:

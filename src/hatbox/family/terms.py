@@ -133,7 +133,8 @@ def _over_data(total: Node, is_factor: Callable[[Node], bool], cancel: bool) -> 
 def pair_gammas(terms: Terms, x: Node) -> Terms:
     """Write ``gammaln(x + a) - gammaln(x + b)`` as one basis, whose slope and curvature have a known sign."""
     terms, gammas = dict(terms), [each for each in terms if each.op is polygamma and each.payload == -1]
-    for first in gammas:
+    # The step starts from the plainer argument, since ``(x + a) - a`` would lose a small x.
+    for first in sorted(gammas, key=lambda each: len(walk([each]))):
         for second in gammas:
             if first in terms and second in terms and tidy(terms[first] + terms[second]) is ZERO:
                 step = tidy(second.args[0] - first.args[0])
@@ -173,6 +174,16 @@ def linear_slope(node: Node, x: Node) -> Node | None:
     return terms[x] if x in terms and terms.keys() <= {x, ONE} else None
 
 
+def polynomial(node: Node, x: Node) -> dict[float, Node]:
+    """The coefficient of each power, if the node is a sum of powers of x."""
+    terms = collect(node, x) if node.op is op.add and node.rows == 1 else {}
+    if not all(basis in (ONE, x) or (basis.op is op.power and basis.args[0] is x) for basis in terms):
+        return {}
+    return {0.0 if basis is ONE else 1.0 if basis is x else basis.payload: terms[basis] for basis in terms}
+
+
 def vanishes_at(node: Node, x: Node, end: Node) -> bool:
     """Whether the node is zero at a finite end of the domain, whatever the parameters are."""
-    return not (end.op is CONSTANT and abs(end.payload) == math.inf) and tidy(substitute(node, {x: end})) is ZERO
+    if end.op is CONSTANT and abs(end.payload) == math.inf:
+        return False
+    return join(_spread(substitute(node, {x: end}), lambda each: each.op is CONSTANT, cancel=True)) is ZERO
