@@ -81,21 +81,28 @@ def _stretch(y: Node, low: float, high: float) -> tuple[Node, dict[float, Node],
 
 def _anchored(root: Node, x: Node, distances: dict[float, Node]) -> dict[Node, Node]:
     """Factor the sums such as ``1 - x**2`` that vanish at an end, where they would cancel."""
-    degrees, new = degrees_of([root]), {}
-    alone = {x}
+    alone, new = {x}, {}
     for node in walk([root]):
-        if not (node.args and all(arg in alone or arg.op is CONSTANT for arg in node.args)) or node.rows > 1:
-            continue
-        alone.add(node)
-        if node.op is op.add and degrees[node] <= 2:
-            roots = [end for end in distances if iv.holds_zero(Ranges({x: iv.point(end)}, blurred=True)[node]).all()]
-            slope = differentiate(node, x)
-            bend = differentiate(slope, x) / 2
-            if len(roots) == 2:
-                new[node] = bend * distances[roots[0]] * distances[roots[1]]
-            elif roots:
-                new[node] = distances[roots[0]] * (replace(slope, {x: constant(roots[0])}) + bend * distances[roots[0]])
+        if node.args and node.rows == 1 and all(arg in alone or arg.op is CONSTANT for arg in node.args):
+            alone.add(node)
+            if node.op is op.add and (product := _factored(node, x, distances)):
+                new[node] = product
+            elif node.op is op.log1p and (product := _factored(1 + node.args[0], x, distances)):
+                new[node] = op.log(product)
     return new
+
+
+def _factored(total: Node, x: Node, distances: dict[float, Node]) -> Node | None:
+    if degrees_of([total])[total] > 2:
+        return None
+    roots = [end for end in distances if iv.holds_zero(Ranges({x: iv.point(end)}, blurred=True)[total]).all()]
+    if not roots:
+        return None
+    slope, distance = differentiate(total, x), distances[roots[0]]
+    bend = differentiate(slope, x) / 2
+    if len(roots) == 2:
+        return bend * distance * distances[roots[1]]
+    return distance * (replace(slope, {x: constant(roots[0])}) + bend * distance)
 
 
 def _simplex(chart: Chart) -> tuple[dict[Node, Node], Node]:

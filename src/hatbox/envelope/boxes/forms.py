@@ -27,8 +27,29 @@ def taylor_form(root: Node, variables: Sequence[Node], ranges: Ranges, *, is_log
             return op.where(node.args[0], 0.0, -np.inf)
         return _rewrite(node, ranges)
 
-    form = transform(log_form(simplify(root), ranges, is_log=is_log), rewrite)
+    form = transform(log_form(transform(simplify(root), _informed), ranges, is_log=is_log), rewrite)
     return complete_squares(hoist_sums(form), variables)
+
+
+def _informed(node: Node) -> Node:
+    """In a choice on ``abs(u) < c``, tell the other branch that the size is at least c, and so keep it from a pole."""
+    if node.op is not op.where or node.args[0].op is not op.positive or node.args[0].args[0].op is not op.add:
+        return node
+    condition, near, far = node.args
+    limit, size = condition.args[0].args[0], -condition.args[0].args[1]
+    if limit.op is not CONSTANT or limit.rows > 1 or size.op is not op.absolute:
+        return node
+    return op.where(condition, near, replace(far, {size: op.either(size, op.maximum(size, limit))}))
+
+
+def _data_together(a: Node, b: Node) -> Node | None:
+    """``(x * data) * data`` as ``x * (data * data)``, so that x can leave a sum."""
+    for product, data in (a, b), (b, a):
+        if product.op is op.multiply and data.op is CONSTANT:
+            for x, other in product.args, product.args[::-1]:
+                if x.rows == 1 and other.op is CONSTANT and np.isfinite((merged := other * data).payload).all():
+                    return x * merged
+    return None
 
 
 def _is_truth(node: Node, truths: set[Node]) -> bool:
@@ -49,6 +70,8 @@ def _rewrite(node: Node, ranges: Ranges) -> Node:
         return op.exp(node.args[1] * op.log(node.args[0]))
     if node.op is op.log_size and node.args[0].op is op.maximum and _ZERO in (args := node.args[0].args):
         return op.where(op.positive(other := args[args[0] is _ZERO]), op.log(other), -np.inf)
+    if node.op is op.multiply and node.rows > 1 and (regrouped := _data_together(*node.args)):
+        return regrouped
     if node.op is op.where and any(nan := [arg is _NAN for arg in node.args[1:]]):
         # That branch is never taken where there are draws, though an edge of the domain may touch it.
         return node.args[2 if nan[0] else 1]

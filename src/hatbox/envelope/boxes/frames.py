@@ -17,6 +17,8 @@ from hatbox.intervals.rounding import LARGEST, matrix_product
 # Shells this thin still show that a tail as heavy as Cauchy's has next to no mass, in up to six dimensions.
 _RADII = np.append(2.0 ** np.array([3, 5, 8, 12]), 2.0 ** np.geomspace(16, 1000, 36).round())
 _MOST_CUTS = 16
+# A plane that lies this close above the function at its point counts as a tangent.
+_TANGENT = 1e-2
 # The mass beyond this much of a stretched side stands in for the mass beyond its end.
 _LAST_PART = 0.95
 
@@ -35,6 +37,8 @@ class Frame:
         self.margins: Sequence[TaylorModel] = [
             TaylorModel(each, chart.variables, self.placement) for each in margins(chart.root) * (d > 2)
         ]
+        #: How many boxes have had their range enclosed apart, which counts towards the work.
+        self.enclosed = 0
         self._outputs = Program(chart.outputs, chart.variables)
         self._inverse = np.linalg.inv(self.placement[:, :-1])
         self.log_span = float(np.log(LARGEST) + np.log(4 * np.abs(self._inverse).sum(axis=1).max()))
@@ -49,6 +53,7 @@ class Frame:
         return self.model.expand(boxes, points)
 
     def enclose(self, boxes: Interval) -> Floats:
+        self.enclosed += boxes.shape[-1]
         return self.model.enclose(boxes, self.log_span)
 
     def overflows(self, boxes: Interval) -> Bools:
@@ -86,15 +91,27 @@ class Frame:
 
     def _has_light_tails(self, whole: Floats) -> bool:
         """Whether a plane bounds two opposite orthants, as a tangent or with slopes that fall towards each infinity."""
-        centre = np.clip(0.0, *whole)
-        upper, lower = np.where(whole[1] == np.inf, centre, whole[0]), np.where(whole[0] == -np.inf, centre, whole[1])
-        both = np.isinf(whole).all(axis=0)
-        edges = np.stack([[np.where(both, upper, whole[0]), whole[1]], [whole[0], np.where(both, lower, whole[1])]], -1)
-        model = self.expand(edges, tilts.middle(*edges))
+        edges, model = self._opposite_orthants(whole)
         falls = ((edges[1] < np.inf) | (model.slopes[1] < 0)) & ((edges[0] > -np.inf) | (model.slopes[0] > 0))
-        return bool(
-            np.isfinite(whole).all() or (model.offset[1] < model.value + (np.inf if falls.all() else 1e-2)).all()
-        )
+        allowance = np.inf if falls.all() else _TANGENT
+        return bool(np.isfinite(whole).all() or (model.offset[1] < model.value + allowance).all())
+
+    def is_ideal(self) -> bool:
+        """Whether the log-density looks concave, and is whitened with nothing in the way. No frame would do better."""
+        if not self.whitened or self.margins or not self.holds_bulk():
+            return False
+        _, model = self._opposite_orthants(np.inf * np.sign(self._whole()))
+        return bool((model.offset[1] < model.value + _TANGENT).all())
+
+    def holds_bulk(self) -> bool:
+        """Whether the limits lie several standard deviations from the mode."""
+        reach = 5 * np.linalg.norm(self.placement[:, :-1], axis=1)
+        return bool((np.abs(self.chart.limits - self.placement[:, -1]) > reach).all())
+
+    def _opposite_orthants(self, whole: Floats) -> tuple[Floats, Expansion]:
+        centre = np.where(np.isinf(whole).all(axis=0), 0.0, whole)
+        edges = np.stack([[centre[0], whole[1]], [whole[0], centre[1]]], axis=-1)
+        return edges, self.expand(edges, tilts.middle(*edges))
 
 
 def orthants(whole: Floats) -> Floats:

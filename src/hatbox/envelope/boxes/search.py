@@ -11,7 +11,7 @@ from hatbox.envelope.boxes.modes import laplace
 from hatbox.envelope.boxes.partition import Partition
 from hatbox.progress import Progress
 
-MOST_BOXES = 400_000  # ever bounded in one frame, of which half remain
+MOST_BOXES = 300_000  # ever bounded in one frame, of which half remain
 MOST_WORK = 5 * 10**7  # boxes times the operations for one, unless that leaves fewer than _FEWEST_BOXES
 _FEWEST_BOXES = 1000
 # The share of rejected proposals that is low enough, by dimension. Boxes cost ever more to buy less.
@@ -28,6 +28,7 @@ class Trial:
     def __init__(self, frame: Frame) -> None:
         self.frame, model, d = frame, frame.model, len(frame.chart.variables)
         cost = model.cost + 3 * d
+        self._enclosing_cost = cost / (cost + 100)
         self.budget = int(np.clip(MOST_WORK // cost, _FEWEST_BOXES, MOST_BOXES))
         self.goal = _GOALS.get(d, _GOAL_BEYOND)
         self.partition = Partition(frame, *frame.cover(), round=int(np.clip(400 * (model.size + 20) // cost, 2, 256)))
@@ -38,13 +39,18 @@ class Trial:
         return max(self.partition.log_mass, self.partition.log_priority) + self.frame.log_volume
 
     @property
+    def share(self) -> float:
+        """How much of the budget is spent."""
+        return (self.partition.spent + self._enclosing_cost * self.frame.enclosed) / self.budget
+
+    @property
     def finished(self) -> bool:
         """A looser hat will do after much work."""
-        waste, share = self.partition.waste, self.partition.spent / self.budget
+        waste, share = self.partition.waste, self.share
         return waste < self.goal or (waste < 0.05 and share > 0.05) or (waste < 0.15 and share > 0.25)
 
     def advance(self, share: float, report: Callable[[int], None]) -> None:
-        self.partition.refine(lambda partition: self.finished or partition.spent >= share * self.budget, report)
+        self.partition.refine(lambda _: self.finished or self.share >= share, report)
 
 
 def best_partition(chart: Chart) -> Trial:
@@ -53,11 +59,11 @@ def best_partition(chart: Chart) -> Trial:
         for frame in _frames(chart, trials):
             trials.append(Trial(frame))
             trials[-1].advance(_FIRST_TRIAL, meter.add)
-            if trials[-1].partition.waste < trials[-1].goal + 0.1:
+            if trials[-1].partition.waste < trials[-1].goal + 0.1 or frame.is_ideal():
                 break
         share = _FIRST_TRIAL
         # While every hat is still far too high, their order says little.
-        while (best := min(trials, key=lambda trial: trial.log_mass)).partition.waste > 0.98 and share < 1 / 8:
+        while (best := min(trials[::-1], key=lambda trial: trial.log_mass)).partition.waste > 0.98 and share < 1 / 8:
             share *= 3
             promising = best.partition.log_mass < best.partition.log_squeezed + _PROMISING
             for trial in [each for each in trials if not promising or each.log_mass < best.log_mass + _PROMISING]:
@@ -82,7 +88,9 @@ def _frames(chart: Chart, trials: list[Trial]) -> Iterator[Frame]:
     far = stretched(chart) if bounded.any() else chart
     if straight := straightened(far):
         yield _whitened(straight) or Frame(straight)
-    found = None if bounded.all() else _whitened(chart)
+    found = _whitened(chart)
+    if found and bounded.all() and not found.holds_bulk():
+        found = None
     if found:
         yield found
     yield Frame(chart)
