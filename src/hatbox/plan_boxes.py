@@ -10,6 +10,7 @@ from hatbox.engine.boxed import BoxSource, Judge, make_proposals
 from hatbox.engine.boxed_judge import GraphJudge
 from hatbox.envelope.boxes import estimated, validity
 from hatbox.envelope.boxes.proven import guard, omitted, prove_boxes
+from hatbox.envelope.boxes.search import MOST_INFINITE_SIDES
 from hatbox.envelope.boxes.table import BoxTable, tabulate_boxes
 from hatbox.envelope.envelope import Omitted
 from hatbox.errors import EnvelopeError, HatboxError, UnprovableError
@@ -25,12 +26,13 @@ _TRIAL_PROPOSALS, _TRIAL_WORK = 200_000, 2e8
 
 def plan_boxes(root: Node, variables: Sequence[Node], domain: Domain, *, is_log: bool) -> Plan:
     """Cover the domain with boxes under proven hats. Refuse a density that is invalid, or that they do not fit."""
-    if domain.dimension > MAX_DIMENSION:
+    limits = np.array(domain.sides, float).T
+    if domain.dimension > (MAX_DIMENSION if np.isfinite(limits).all() else MOST_INFINITE_SIDES):
         raise EnvelopeError(
             f"The density ties {domain.dimension} coordinates together, and boxes are tried for at most "
-            f"{MAX_DIMENSION}. Write it as independent factors or as a Gaussian form, or use hatbox.metropolis."
+            f"{MAX_DIMENSION}, or {MOST_INFINITE_SIDES} on an infinite domain. Write it as independent factors or as "
+            "a Gaussian form, or use hatbox.metropolis."
         )
-    limits = np.array(domain.sides, float).T
     with np.errstate(all="ignore"):
         chart, unsettled = guard(root, variables, limits, is_log=is_log)
         envelope = prove_boxes(chart)

@@ -58,7 +58,7 @@ class TaylorModel:
         rows = [node.rows for node in used]
         summed = [len(each.weights) for _, each in self.sums.values()]
         self._chunk = max(
-            1, min(_CHUNK // max(rows + [each // 4 for each in summed]), _ALL_NODES // sum(rows + summed))
+            1, min(_CHUNK // max(rows + [each // 4 for each in summed]), _ALL_NODES // sum([*rows, *summed, d * d]))
         )
         #: Operations on single numbers per box, and array operations per call.
         self.cost, self.size = sum(rows) + sum(summed) // 5, len(rows)

@@ -12,8 +12,7 @@ from hatbox.engine.tabled import check_budget
 from hatbox.envelope.boxes.table import BoxTable
 
 _STRETCH = 1 << 17  # coordinates that are drawn together
-# Fewer proposals than this do not repay the overhead of a round, so each waiting draw makes several attempts in it.
-_ROUND = 256
+_ROUND_NANOSECONDS = 5e4  # the overhead of a round of attempts
 
 
 class Judge(Protocol):
@@ -61,13 +60,19 @@ class BoxSource(Source):
             proposals, evaluations = proposals + counts.proposals, evaluations + counts.evaluations
         return Counts(proposals, evaluations)
 
+    def _attempts_at_once(self, waiting: int) -> int:
+        """Several attempts at each draw save rounds, and waste those that follow the accepted one."""
+        for_free = _ROUND_NANOSECONDS / (self.cost * waiting)
+        room = _STRETCH / (self.event_shape[0] * waiting)
+        return max(int(min(np.clip(for_free, 0.3, 4.0) / self.acceptance, room)), 1)
+
     def _fill_points(self, key: int, start: int, out: Floats) -> Counts:
         """First attempts go straight into `out`. The draws that remain have all had equally many."""
         first = make_proposals(self.table, key, np.arange(start, start + len(out)), np.zeros(len(out), np.int64), out)
         waiting = first.undecided[~self.judge.reaches(out[first.undecided], first.heights)]
         proposals, evaluations, attempt = len(out), len(first.undecided), 1
         while len(waiting):
-            each = int(np.clip(_ROUND // len(waiting), 1, 4 / self.acceptance))
+            each = self._attempts_at_once(len(waiting))
             attempts = np.tile(np.arange(attempt, attempt + each), len(waiting))
             points, undecided, heights = make_proposals(self.table, key, np.repeat(start + waiting, each), attempts)
             accepted = np.ones(len(points), bool)

@@ -16,7 +16,6 @@ from hatbox.intervals.rounding import LARGEST, matrix_product
 
 # Shells this thin still show that a tail as heavy as Cauchy's has next to no mass, in up to six dimensions.
 _RADII = np.append(2.0 ** np.array([3, 5, 8, 12]), 2.0 ** np.geomspace(16, 1000, 36).round())
-_MOST_CUTS = 16
 # A plane that lies this close above the function at its point counts as a tangent.
 _TANGENT = 1e-2
 # The mass beyond this much of a stretched side stands in for the mass beyond its end.
@@ -117,7 +116,7 @@ class Frame:
 def orthants(whole: Floats) -> Floats:
     """Cut each side that is the whole line at zero, as no plane falls both ways."""
     edges = whole[..., None]
-    for side in np.flatnonzero(np.isinf(whole).all(axis=0))[:_MOST_CUTS]:
+    for side in np.flatnonzero(np.isinf(whole).all(axis=0)):
         lower, upper = edges.copy(), edges.copy()
         lower[1, side] = upper[0, side] = 0.0
         edges = np.concatenate([lower, upper], axis=-1)

@@ -78,9 +78,9 @@ class Boxes(NamedTuple):
         return tilts.high_corner(self.edges[0], self.edges[1], self.slope)
 
     @property
-    def is_open(self) -> Bools:
-        """Whether the hat is level along an infinite side, so that nothing can be drawn from it."""
-        return _is_open(self.edges, self.slope)
+    def is_drawn(self) -> Bools:
+        """Nothing can be drawn from a hat that is level along an infinite side, or from the speck around a pole."""
+        return ~_is_open(self.edges, self.slope) & (self.peak < np.inf)
 
 
 class _Hat(NamedTuple):

@@ -10,7 +10,8 @@ from hatbox.envelope.refinement import log_sum
 
 # Below this share of the mass, in the logarithm, a box is not worth bounding better.
 _LOG_NEGLIGIBLE = -70.0
-_LARGEST_ROUND = 8192
+# Bounding a box takes memory in proportion to the square of the dimension, and a round has room for this much.
+_ROOM = 1 << 19
 
 
 class Partition:
@@ -18,7 +19,12 @@ class Partition:
 
     def __init__(self, land: Landscape, edges: Floats, points: Floats, round: int) -> None:
         self.land, self.round = land, round
-        self._store = assess(land, edges, points, None, -np.inf)
+        self._most = most = min(_ROOM // len(points) ** 2, 8192)
+        # Looking closer at very many first boxes could cost more than the whole budget.
+        negligible = -np.inf if points.shape[1] < 1024 else np.inf
+        parts = [slice(start, start + most) for start in range(0, points.shape[1], most)]
+        found = [assess(land, edges[..., part], points[:, part], None, negligible) for part in parts]
+        self._store = Boxes(*[np.concatenate(field, axis=-1) for field in zip(*found, strict=True)])
         self.size = self._store.size
         #: The work so far, in boxes, so that the result does not depend on the machine's speed.
         self.spent = self.size + round
@@ -49,9 +55,9 @@ class Partition:
         least = self.log_squeezed + _LOG_NEGLIGIBLE / 2 if self.log_squeezed < self.log_priority + 20 else -np.inf
         live = np.flatnonzero(priority > least)
         if self.log_priority == np.inf:  # until these are bounded, nothing tells which of the others matter
-            return np.flatnonzero(priority == np.inf)[-_LARGEST_ROUND:]
+            return np.flatnonzero(priority == np.inf)[-self._most :]
         heavy = int(np.count_nonzero(priority > self.log_priority - np.log(len(live))))
-        most = min(max(len(live) // 3, self.round), _LARGEST_ROUND)
+        most = min(max(len(live) // 3, self.round), self._most)
         count = min(max(heavy, self.round // 2, len(live) // 12), most)
         if count < len(live):
             live = np.sort(live[np.argsort(-priority[live], kind="stable")[:count]])
@@ -61,7 +67,7 @@ class Partition:
         children = assess(self.land, *halves(self._store.take(chosen)), self.log_squeezed + _LOG_NEGLIGIBLE)
         size = self.size + len(chosen)
         if size > self._store.size:
-            self._store = Boxes(*[_grown(field, 2 * size) for field in self._store])
+            self._store = Boxes(*[_grown(field, 3 * size // 2) for field in self._store])
         for field, new in zip(self._store, children, strict=True):
             field[..., chosen], field[..., self.size : size] = new[..., : len(chosen)], new[..., len(chosen) :]
         self.size = size

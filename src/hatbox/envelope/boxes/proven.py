@@ -54,7 +54,7 @@ def prove_boxes(chart: Chart) -> BoxEnvelope:
     frame, boxes = trial.frame, trial.partition.boxes
     if boxes.log_mass.max() == -np.inf:
         raise HatboxError("The density is zero everywhere on its domain. Check the formula and the domain.")
-    drawn = ~boxes.is_open & (boxes.peak < np.inf)
+    drawn = boxes.is_drawn
     log_hat, log_beyond = log_sum(boxes.log_mass[drawn]), log_sum(boxes.log_beyond)
     bounded = boxes.log_mass.max() < np.inf and log_beyond < log_hat + np.log(MOST_OMITTED)
     if not bounded or trial.partition.waste > 0.999:
@@ -67,7 +67,7 @@ def prove_boxes(chart: Chart) -> BoxEnvelope:
             "integrable there, have a pole along a curve, or have terms that cancel. Give the domain finite ends, "
             "move the pole to an end by a change of variables, or rewrite the formula."
         )
-    table = tabulate_boxes(boxes.take(np.flatnonzero(drawn)), frame.placement)
+    table = tabulate_boxes(boxes, frame.placement)
     hat, squeezed, beyond = (each + frame.log_volume for each in (log_hat, trial.partition.log_squeezed, log_beyond))
     proven = not (frame.chart.is_stretched or (~drawn & (boxes.log_mass > -np.inf)).any())
     return BoxEnvelope(
@@ -77,8 +77,9 @@ def prove_boxes(chart: Chart) -> BoxEnvelope:
 
 def omitted(envelope: BoxEnvelope, log_estimate: float) -> Omitted:
     """The share of the mass beyond the float range, given an estimate of the whole."""
-    proven = envelope.proven_beyond and envelope.log_beyond < envelope.log_squeezed + np.log(MOST_OMITTED)
-    fraction = float(np.exp(envelope.log_beyond - (envelope.log_squeezed if proven else log_estimate)))
+    proven = envelope.proven_beyond and envelope.log_beyond <= envelope.log_squeezed + np.log(MOST_OMITTED)
+    log_mass = envelope.log_squeezed if proven else log_estimate
+    fraction = float(np.exp(envelope.log_beyond - log_mass)) if envelope.log_beyond > -np.inf else 0.0
     if fraction > MOST_OMITTED:
         raise EnvelopeError(
             f"As much as {fraction:.2g} of the mass may lie beyond the range of float64, and the limit is "

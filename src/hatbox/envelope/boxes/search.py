@@ -11,8 +11,10 @@ from hatbox.envelope.boxes.modes import laplace
 from hatbox.envelope.boxes.partition import Partition
 from hatbox.progress import Progress
 
-MOST_BOXES = 300_000  # ever bounded in one frame, of which half remain
+MOST_BOXES = 300_000  # ever bounded in one frame, of which half remain; fewer beyond ten dimensions
 MOST_WORK = 5 * 10**7  # boxes times the operations for one, unless that leaves fewer than _FEWEST_BOXES
+#: Each whole line doubles the number of first boxes, and every frame but the plain one has only whole lines.
+MOST_INFINITE_SIDES = 14
 _FEWEST_BOXES = 1000
 # The share of rejected proposals that is low enough, by dimension. Boxes cost ever more to buy less.
 _GOALS = {1: 0.002, 2: 0.006, 3: 0.023, 4: 0.06, 5: 0.12, 6: 0.23}
@@ -29,7 +31,7 @@ class Trial:
         self.frame, model, d = frame, frame.model, len(frame.chart.variables)
         cost = model.cost + 3 * d
         self._enclosing_cost = cost / (cost + 100)
-        self.budget = int(np.clip(MOST_WORK // cost, _FEWEST_BOXES, MOST_BOXES))
+        self.budget = int(np.clip(MOST_WORK // cost, _FEWEST_BOXES, MOST_BOXES * min(1, 10 / d) ** 2))
         self.goal = _GOALS.get(d, _GOAL_BEYOND)
         self.partition = Partition(frame, *frame.cover(), round=int(np.clip(400 * (model.size + 20) // cost, 2, 256)))
 
@@ -84,6 +86,9 @@ class _Meter(Progress):
 
 def _frames(chart: Chart, trials: list[Trial]) -> Iterator[Frame]:
     """Frames to try, the most promising first. The later ones draw on the `trials` so far."""
+    if len(chart.variables) > MOST_INFINITE_SIDES:
+        yield Frame(chart)
+        return
     bounded = np.isfinite(chart.limits)
     far = stretched(chart) if bounded.any() else chart
     if straight := straightened(far):

@@ -31,14 +31,17 @@ class BoxTable(NamedTuple):
 
 def tabulate_boxes(boxes: Boxes, placement: Floats) -> BoxTable:
     """The heaviest boxes come first, and so stay in the cache together."""
-    order = np.argsort(-boxes.log_mass, kind="stable")
-    boxes = boxes.take(order[boxes.log_mass[order] > boxes.log_mass.max() + _LOG_UNSEEN])
+    log_mass = np.where(boxes.is_drawn, boxes.log_mass, -np.inf)
+    order = np.argsort(-log_mass, kind="stable")
+    boxes = boxes.take(order[log_mass[order] > log_mass.max() + _LOG_UNSEEN])
     (low, high), rate, corner = boxes.edges, np.abs(boxes.slope), boxes.corner
     share = -np.expm1(-np.maximum(rate * (high - low), _LEAST_FALL))
     length = np.where(share > _LEAST_FALL, share / rate, high - low) * np.where(corner == low, 1.0, -1.0)
-    sides = np.stack([corner, length, share, boxes.point, boxes.sag], axis=1).reshape(-1, boxes.size)
     weights = tabulate_weights(np.exp(boxes.log_mass - boxes.log_mass[0]))
     assert weights.aliases is not None
-    padding = np.zeros((-(PER_BOX + len(sides)) % PART, boxes.size))
-    rows = np.ascontiguousarray(np.concatenate([[boxes.peak, boxes.gap], sides, padding]).T)
+    used = PER_BOX + PER_SIDE * len(low)
+    rows = np.zeros((boxes.size, used + -used % PART))
+    rows[:, PEAK], rows[:, GAP] = boxes.peak, boxes.gap
+    for field, values in {CORNER: corner, LENGTH: length, SHARE: share, POINT: boxes.point, SAG: boxes.sag}.items():
+        rows[:, PER_BOX + field : used : PER_SIDE] = values.T
     return BoxTable(weights.slot_bits, weights.aliases, rows, np.ascontiguousarray(placement))
