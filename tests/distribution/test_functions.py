@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 import hatbox as hb
+from hatbox.quadrature.panels import Integrand
 
 INF = np.inf
 REAL, POSITIVE, UNIT = (-INF, INF), (0, INF), (0, 1)
@@ -247,3 +248,14 @@ def test_a_sampler_is_a_snapshot_that_integrates_only_when_asked():
     data[0] = 5
     assert_allclose(pickle.loads(pickle.dumps(s)).truncate(1).mean(), 1.5)
     assert s.icdf(0.3) == pickle.loads(pickle.dumps(s)).icdf(0.3)
+
+
+def test_a_long_table_is_integrated_without_evaluating_every_row(monkeypatch):
+    x, y = np.linspace(-3, 7, 20_001), np.random.default_rng(0).random(20_001)
+    y[::50] = 0
+    s, fitted, fit = hb.Sampler(lambda t: np.interp(t, x, y), (-3, 7)), [], Integrand.fit
+    monkeypatch.setattr(Integrand, "fit", lambda self, *cells: fitted.append(len(cells[1])) or fit(self, *cells))
+    areas = np.append(0, np.cumsum(y[1:] + y[:-1]))
+    assert_allclose(s.cdf(x), areas / areas[-1], rtol=1e-9, atol=1e-12)
+    assert_allclose(s.cdf(x[:-1] / 2 + x[1:] / 2), (areas[:-1] + (3 * y[:-1] + y[1:]) / 4) / areas[-1], rtol=1e-9)
+    assert sum(fitted) < len(x) / 4  # only those near the ends, whose tails need relative accuracy

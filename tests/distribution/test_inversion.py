@@ -79,3 +79,15 @@ def test_bad_arguments():
         hb.Inversion("x", (0, 1), tolerance=1e-16)
     with pytest.raises(hb.HatboxError, match="one variable"):
         hb.Inversion(lambda x, y: x * y, [(0, 1), (0, 1)])
+
+
+def test_draws_keep_their_accuracy_in_the_farthest_tail(normal):
+    class Extremes(qmc.Halton):
+        def _random(self, n=1, *, workers=1):
+            return np.array([[2.0**-53], [1e-12], [1 - 2.0**-53]])
+
+    assert np.allclose(normal.sample(3, rng=Extremes(1)), stats.norm.ppf(Extremes(1).random(3).ravel()), rtol=1e-9)
+
+
+def test_weights():
+    assert hb.Inversion([0, 1, 0], (5, 7)).sample(4, rng=1).tolist() == [6] * 4

@@ -5,6 +5,7 @@ keeps a density that can never be fully resolved, such as sinc squared, from sta
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -32,13 +33,12 @@ _TAIL_ERROR = 1e-11
 Judge = Callable[[Panels], tuple[Floats, Floats | float]]
 
 
-def resolve(integrand: Integrand) -> Panels:
-    """Panels, in order of x, that give the distribution function and both its tails."""
-    bands = integrand.bands
-    panels = integrand.in_order(integrand.fit(np.array([bands.left, bands.right]), bands.chart))
+def resolve(integrand: Integrand, deepest: float) -> Panels:
+    """Panels, in order of x, that give the distribution function, and both its tails down to the `deepest`."""
+    panels = integrand.first_panels()
     panels = _refine(integrand, panels, _judge_gaps, order=3, share=0.05)
     panels = _refine(integrand, panels, _judge_body, order=8, share=1.0)
-    return _refine(integrand, panels, _judge_tails, order=8, share=0.25)
+    return _refine(integrand, panels, partial(_judge_tails, deepest), order=8, share=0.25)
 
 
 def resolve_moment(integrand: Integrand, panels: Panels, centre: float, power: int) -> Panels:
@@ -60,11 +60,11 @@ def _judge_body(panels: Panels) -> tuple[Floats, float]:
     return np.where(panels.noisy, -np.inf, panels.log_error), log_sum(panels.log_mass) + np.log(_ERROR)
 
 
-def _judge_tails(panels: Panels) -> tuple[Floats, Floats]:
+def _judge_tails(deepest: float, panels: Panels) -> tuple[Floats, Floats]:
     total = log_sum(panels.log_mass)
     masses = np.exp(panels.log_mass - total)
     below, above = np.append(0.0, np.cumsum(masses)[:-1]), np.append(np.cumsum(masses[::-1])[-2::-1], 0.0)
-    tail = np.maximum(np.minimum(below, above), DEEPEST_TAIL)
+    tail = np.maximum(np.minimum(below, above), deepest)
     return _doubt(panels), total + np.minimum(np.log(tail) + np.log(_TAIL_ERROR), np.log(_ERROR))
 
 
@@ -93,7 +93,8 @@ def _refine(integrand: Integrand, panels: Panels, judge: Judge, order: int, shar
             chosen, pieces = chosen[:count], pieces[:count]
             edges, parent = cutting.split(panels.edges[:, chosen], pieces, integrand.discrete)
             children = integrand.fit(edges, panels.chart[chosen][parent])
-            kept = panels.take(np.delete(np.arange(panels.size), chosen))
-            panels = integrand.in_order(Panels.join([kept, children]))
+            kept = np.delete(np.arange(panels.size + children.size), chosen)
+            panels = Panels.join([panels, children])
+            panels = integrand.in_order(panels, kept)
             progress.update(min(spent := spent + children.size, budget))
     return panels

@@ -20,6 +20,7 @@ from hatbox.quadrature.panels import Integrand, Panels
 _ORIGIN, _DIRECTION, _START, _WIDTH, _MASS, _SHARE = range(6)
 # A discrete quantile aims this much short, so that rounding never carries icdf(cdf(k)) on to k + 1.
 _NUDGE = 1e-14
+_BATCH = 2048
 
 
 class Cumulative(NamedTuple):
@@ -37,15 +38,19 @@ def tabulate(
     integrand: Integrand, panels: Panels, log_total: float, outside: Floats, ends: tuple[float, float]
 ) -> Cumulative:
     """`outside` holds the probabilities before the first panel and after the last."""
-    panels = panels.take(np.flatnonzero(np.exp(panels.log_mass - log_total) > 0))
-    masses, (left, right) = np.exp(panels.log_mass - log_total), panels.edges
-    origin, direction = integrand.bands.origin[panels.chart], integrand.bands.direction[panels.chart]
+    masses = np.exp(panels.log_mass - log_total)
+    held = np.flatnonzero(masses > 0)
+    masses, (left, right), chart = masses[held], panels.edges[:, held], panels.chart[held]
+    origin, direction = integrand.bands.origin[chart], integrand.bands.direction[chart]
     backwards = direction < 0
-    shape = chebyshev.spread(panels.shape, integrand.step(panels.edges))
-    shape = np.where(backwards, shape * (-1.0) ** np.arange(TERMS)[:, None], shape)
-    share = chebyshev.powers(shape) / np.arange(1, TERMS + 1)[:, None]
     start, width = np.where(backwards, right, left), np.where(backwards, left - right, right - left)
-    rows = np.ascontiguousarray(np.vstack([origin, direction, start, width, masses, share]).T)
+    rows = np.empty((len(held), _SHARE + TERMS))
+    rows[:, :_SHARE] = np.column_stack([origin, direction, start, width, masses])
+    for first in range(0, len(held), _BATCH):
+        part = slice(first, first + _BATCH)
+        shape = chebyshev.spread(panels.shape[:, held[part]], integrand.step(panels.edges[:, held[part]]))
+        shape = np.where(backwards[part], shape * (-1.0) ** np.arange(TERMS)[:, None], shape)
+        rows[part, _SHARE:] = chebyshev.powers(shape).T / np.arange(1, TERMS + 1)
 
     offset = np.where(direction == 0, start, direction * np.exp(np.minimum(start, 0.0)))
     below = np.cumsum(np.append(outside[0], masses[:-1]), dtype=np.longdouble).astype(float)

@@ -37,12 +37,12 @@ class Law(Protocol):
 
 
 class Integrated:
-    """The law of the density behind an envelope."""
+    """The law of the density behind an envelope. Its tails keep their relative accuracy down to the `deepest`."""
 
     @np.errstate(all="ignore")
-    def __init__(self, envelope: Envelope, ends: tuple[float, float]) -> None:
+    def __init__(self, envelope: Envelope, ends: tuple[float, float], deepest: float = adaptive.DEEPEST_TAIL) -> None:
         self._integrand, self._ends = Integrand(envelope), ends
-        self._panels = adaptive.resolve(self._integrand)
+        self._panels = adaptive.resolve(self._integrand, deepest)
         inside = log_sum(self._panels.log_mass)
         # An extrapolation that fails, or exceeds what the envelope leaves room for, gives way to the envelope's figure.
         outside, doubts = np.array([beyond(self._integrand, end) for end in ends]).T

@@ -20,6 +20,7 @@ _ROOM = 64
 _ROUGH = 1e-4
 _MOST_SINGLES = 2**18  # narrow panels are cut into their integers at once, unless there are more than this
 _BATCH = 4096
+_COINCIDENT = 2e-11  # the room that a hat and a squeeze leave for rounding alone
 
 
 class Panels(NamedTuple):
@@ -65,6 +66,21 @@ class Integrand:
                 y[open_] = self.target.log_density(np.full(open_.sum(), chart), t[open_])
         return np.where(y < np.inf, y - self.bands.log_scale, -np.inf)
 
+    def first_panels(self) -> Panels:
+        """One for each cell, in order of x. Where hat and squeeze coincide, as for a table, they are the density."""
+        bands = self.bands
+        edges, (hat, squeeze) = np.array([bands.left, bands.right]), (bands.hat, bands.squeeze)
+        straight = (hat - squeeze).sum(axis=0) < _COINCIDENT * squeeze.sum(axis=0)
+        straight &= isinstance(self.target, Atlas) and not self.discrete
+        parts = [self.fit(edges[:, ~straight], bands.chart[~straight])] if not straight.all() else []
+        first, last = (hat / 2 + squeeze / 2)[:, straight]
+        shape, edges = np.zeros((chebyshev.TERMS, len(first))), edges[:, straight]
+        shape[0], shape[1] = 1.0, (last - first) / (last + first)
+        log_mass, nothing = np.log(first / 2 + last / 2) + np.log(edges[1] - edges[0]), np.full(len(first), -np.inf)
+        exact = Panels(edges, bands.chart[straight], shape, log_mass, nothing, np.zeros(len(first), bool), nothing)
+        panels = Panels.join([*parts, exact]) if parts else exact
+        return self.in_order(panels, np.arange(panels.size))
+
     def fit(self, edges: Floats, charts: Ints) -> Panels:
         if self.discrete:
             pieces = np.where(self._narrow(edges), edges[1] - edges[0], 1).clip(max=2 * _ROOM).astype(np.int64)
@@ -84,14 +100,16 @@ class Integrand:
     def offsets(self, chart: Ints, t: Floats, centre: float = 0.0) -> Floats:
         """x - centre, without rounding x itself."""
         direction = self.bands.direction[chart]
-        return (self.bands.origin[chart] - centre) + np.where(direction == 0, t, direction * np.exp(np.minimum(t, 0.0)))
+        if direction.any():
+            t = np.where(direction == 0, t, direction * np.exp(np.minimum(t, 0.0)))
+        return (self.bands.origin[chart] - centre) + t
 
-    def in_order(self, panels: Panels) -> Panels:
-        """Sort by x. Beside the origin of a chart, many panels round to the same x."""
-        direction, left = self.bands.direction[panels.chart], panels.edges[0]
-        x = self.offsets(panels.chart, panels.edges).min(axis=0)
+    def in_order(self, panels: Panels, kept: Ints) -> Panels:
+        """Sort some panels by x. Beside the origin of a chart, many round to the same x."""
+        chart, edges = panels.chart[kept], panels.edges[:, kept]
+        direction, left, x = self.bands.direction[chart], edges[0], self.offsets(chart, edges).min(axis=0)
         side = np.where(direction == 0, np.copysign(2.0, left), direction)
-        return panels.take(np.lexsort([np.where(direction < 0, -left, left), side, x]))
+        return panels.take(kept[np.lexsort([np.where(direction < 0, -left, left), side, x])])
 
     def _narrow(self, edges: Floats) -> Bools:
         spacing = np.abs(edges).max(axis=0) * 2.0**-51
