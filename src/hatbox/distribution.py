@@ -45,7 +45,10 @@ class Distribution(Drawing):
 
     @property
     def omitted(self) -> Omitted:
-        """The share of the mass beyond the range of the output type, and whether that figure is a proven bound."""
+        """The share of the mass beyond the range of the output type, and whether that figure is a proven bound.
+
+        For a `Rejection` it includes the share on which M was not proven.
+        """
         return self._plan.omitted
 
     @property

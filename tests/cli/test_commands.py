@@ -35,6 +35,8 @@ def run(*arguments, status=0, **options):
         (BETA, "x*(1-x)^4", (0, 1), {}),
         (("-x^2", "--log", "--domain", "-inf", "-pi/2"), "-x^2", (-np.inf, -np.pi / 2), {"log": True}),
         (("--domain", "1", "inf", "--discrete", "k^-2.5"), "k^-2.5", (1, np.inf), {"discrete": True}),
+        (("-n^2", "--log", "--domain", "0", "1"), "-n^2", (0, 1), {"log": True}),
+        (("-hypot(x, 1)", "--log", "--domain", "0", "1"), "-hypot(x, 1)", (0, 1), {"log": True}),
         (PLANE, PLANE[0], [(-np.inf, np.inf), (0, np.inf)], {}),
     ],
 )
@@ -167,3 +169,12 @@ def test_a_failure_part_way_leaves_the_old_file(tmp_path, monkeypatch):
     monkeypatch.setattr(hb.Sampler, "batches", failing)
     run("sample", *BETA, "-o", "x.csv", status=1)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_one_proposal_serves_every_coordinate():
+    command = "sample", "x*y", *BETA[1:], *BETA[1:], "--seed", "1", "-n3", "--proposal", "uniform"
+    assert run(*command).stdout == run(*command, "--proposal", "uniform").stdout
+
+
+def test_positions_count_from_one():
+    assert "count from 1" in run("sample", "--table", "-", "--columns", "0,1", status=2).output

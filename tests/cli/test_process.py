@@ -19,6 +19,11 @@ def test_a_closed_pipe_ends_the_run_quietly():
         assert process.stderr.read() == b""
 
 
+def test_standard_output_may_be_closed():
+    run = subprocess.run(SAMPLE, stderr=subprocess.PIPE, preexec_fn=lambda: os.close(1))
+    assert (run.returncode, run.stderr) == (0, b"")
+
+
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_leaves_the_old_file(interruption, tmp_path):
     (path := tmp_path / "x.csv").write_text("old")

@@ -74,6 +74,18 @@ def test_the_hat_of_a_rejection_is_m_times_g():
     assert ((rejected[1] >= classic.pdf(rejected[0])) & (rejected[1] <= 3)).all()
 
 
+@pytest.mark.parametrize("method", [hb.RatioOfUniforms, hb.Ziggurat])
+@pytest.mark.parametrize(("f", "domain"), [("x^2*exp(-x)", (0, np.inf)), ("exp(-x)", (0, np.inf))])
+def test_the_hat_of_a_relative_is_the_one_it_draws_under(method, f, domain):
+    s = method(f, domain)
+    lines = curves(s.plot())
+    assert np.isfinite(lines["hat"]).mean() > 0.9 and not (lines["hat"] < lines["density"])[1:].any()
+    x = np.geomspace(1e-6, 1e6, 200_000)
+    area = np.trapezoid(np.nan_to_num(np.exp(s.log_hat(x) - s.log_normalizer[0])), x)
+    if method is hb.Ziggurat or f == "exp(-x)":  # otherwise part of the hat lies outside the domain
+        assert_allclose(1 / area, s.measure(10).expected_acceptance[0], rtol=5e-3)
+
+
 def test_acceptance_against_dimension():
     runs = {d: Measurement(100, 100 * 2**d, 0, 1.0) for d in (1, 2, 3)}
     ax = hb.plotting.acceptance_by_dimension({"$box": runs}, theory=lambda d: 0.5**d)

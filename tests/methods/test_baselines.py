@@ -104,9 +104,8 @@ def test_importance_refuses_a_proposal_that_misses_mass():
 
 def test_compare_gives_figures_or_reasons():
     table = hb.compare(stats.gamma(0.5), proposal=stats.gamma(0.5, scale=2), n=20_000, rng=9)
-    assert {name for name, row in table.items() if row.guarantee == "proven"} == {
-        "Sampler", "Rejection", "Ziggurat", "Inversion"
-    }  # fmt: skip
+    assert {name for name, row in table.items() if row.guarantee == "proven"} == {"Sampler", "Rejection", "Ziggurat"}
+    assert table["Inversion"].guarantee.startswith("approximate")
     assert "pole" in table["RatioOfUniforms"].reason and table["RatioOfUniforms"].reason in str(table)
     assert table["Rejection"].acceptance == pytest.approx(0.5**0.5, abs=0.05)
     assert abs(table["Sampler"].autocorrelation) < 0.1 < table["metropolis"].autocorrelation
@@ -127,6 +126,11 @@ def test_compare_in_two_dimensions_escapes_its_page():
     ]
     page = table._repr_html_()
     assert "<script>" not in page and "&lt;script&gt;&amp;" in page and page.count("<tr>") == 8
+
+
+def test_compare_takes_weights():
+    table = hb.compare([1, 2, 3], (5, 7), n=1000, rng=11)
+    assert [name for name, row in table.items() if row.reason] == ["RatioOfUniforms", "Ziggurat"]
 
 
 def test_compare_refuses_what_no_method_takes():

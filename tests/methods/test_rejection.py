@@ -1,5 +1,6 @@
 """Classic rejection. Each check of draws has the false-alarm rate of tests/fit.py."""
 
+import io
 import math
 import re
 import struct
@@ -159,6 +160,13 @@ def test_the_fit_check_would_catch_that_constant():
         (stats.norm(), stats.norm(0.1, 1), "tails are too light"),
         (stats.t(2), stats.t(2.01), "tails are too light"),
         (stats.zipf(2), stats.geom(0.1), "tails are too light"),
+        (stats.gamma(1.1), stats.expon(), "tails are too light"),
+        (stats.nbinom(1.2, 0.3), stats.geom(0.3, loc=-1), "tails are too light"),
+        ("abs(x)^0.2 * exp(-x^2/2)", stats.norm(), "tails are too light"),
+        ("(x + y)^0.1 * exp(-x - y) * (x > 0) * (y > 0)", [stats.expon()] * 2, "tails are too light"),
+        (lambda x: np.exp(-np.sqrt(np.sum(x * x))), [stats.norm()] * 5, "tails are too light"),
+        (lambda x: np.sum(x * x) < 1, [stats.uniform(-1, 2)] * 25, "acceptance rate"),
+        (hb.read_table(io.StringIO("0,1\n1,1\n3,1")), stats.uniform(0, 2), "misses part"),
         (stats.gamma(0.5), stats.expon(0, 2), "unbounded"),
         (stats.expon(), stats.gamma(1.01), "unbounded"),
         (UNIFORM, stats.beta(1, 1.1), "unbounded"),
@@ -177,6 +185,49 @@ def test_the_fit_check_would_catch_that_constant():
 def test_an_unfit_proposal_is_refused_with_the_reason(target, proposal, reason):
     with pytest.raises(hb.EnvelopeError, match=reason):
         hb.Rejection(target, proposal)
+
+
+@pytest.mark.parametrize(
+    ("target", "proposal", "smallest"),
+    [
+        (stats.gamma(1.1), stats.expon(scale=1 + 1e-6), (1e5 / math.e) ** 0.1 / math.gamma(1.1)),
+        ("x / (1 + x) * exp(-x)", stats.expon(), 1.0),
+        ("exp(-(x - 1e6)^2 / 2) * expit(x - 1e6)", stats.norm(1e6, 1.001), None),
+    ],
+)
+def test_a_ratio_that_levels_off_far_away_has_a_constant(target, proposal, smallest):
+    sampler = hb.Rejection(target, proposal, domain=proposal.support())
+    assert sampler.guarantee == "proven"
+    assert smallest is None or pytest.approx(smallest, rel=2e-3) == sampler.M
+
+
+def test_a_periodic_staircase_lives_on_the_proposal():
+    sampler = hb.Rejection("floor(x) % 3", stats.uniform(0, 9))
+    assert pytest.approx(18, rel=1e-3) == sampler.M
+    assert_share(sampler.sample(20_000, rng=17) % 3 >= 2, 2 / 3)
+
+
+def test_what_the_proof_leaves_out_is_counted():
+    alone, sampler = hb.Sampler("1 + floor(x)", (0, 5)), hb.Rejection("1 + floor(x)", stats.uniform(0, 5))
+    assert alone.omitted.fraction < sampler.omitted.fraction < 1e-12
+
+
+def test_samplers_and_weights_as_targets():
+    sampler = hb.Rejection(hb.Sampler("x*(1-x)^4", (0, 1)), UNIFORM)
+    assert pytest.approx(2.4576, rel=1e-3) == sampler.M
+    assert_fits(sampler.sample(20_000, rng=18), BETA.cdf)
+    half = hb.Rejection(hb.Sampler(stats.norm()), stats.expon(), domain=(0, INF))
+    assert_fits(half.sample(20_000, rng=18), stats.halfnorm.cdf)
+    die = hb.Rejection([1, 2, 3], stats.randint(4, 7), domain=(4, 6))
+    assert pytest.approx(9, rel=1e-3) == die.M
+    assert_share(die.sample(20_000, rng=18) == 6, 1 / 2)
+
+
+def test_many_tied_coordinates_need_no_boxes(monkeypatch):
+    monkeypatch.setattr("hatbox.plan_boxes.plan_boxes", lambda *_, **__: pytest.fail("boxes were built"))
+    ball = hb.Rejection(lambda x: np.sum(x * x) < 1, [stats.uniform(-1, 2)] * 7)
+    assert ball.guarantee == "proven" and pytest.approx(2**7, rel=1e-3) == ball.M
+    assert_fits(np.linalg.norm(ball.sample(10_000, rng=19), axis=1) ** 7, UNIFORM.cdf)
 
 
 def test_a_domain_truncates_on_purpose():
@@ -273,6 +324,11 @@ class Unseeded(Homemade):
         return np.random.default_rng().random(size)
 
 
+class Mistaken(Untraceable):
+    def sample(self, n, rng):
+        return rng.exponential(1 / 2, n)
+
+
 class Endless(Homemade):
     def pdf(self, x):
         return np.ones_like(x)
@@ -286,6 +342,7 @@ class Endless(Homemade):
         ((beta, []), "list of proposals"),
         ((beta, [UNIFORM, stats.poisson(1)]), "all continuous or all discrete"),
         ((beta, Unseeded()), "repeatable"),
+        ((stats.gamma(2), Mistaken(), 1.5), "do not follow its own density"),
         ((normal, Endless(), 9.0), "total mass of 1"),
         ((stats.poisson(3), stats.norm()), "same kind"),
         ((lambda x: x - 0.5, UNIFORM), "negative"),

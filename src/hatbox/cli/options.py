@@ -20,7 +20,7 @@ class Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         flags = {flag for parameter in self.get_params(ctx) for flag in parameter.opts}
         # A leading space means nothing in a formula, and keeps "-x^2" from being read as a row of options.
-        formulas = [arg[:1] == "-" and arg[1:2] not in "-" and arg[:2] not in flags for arg in args]
+        formulas = [arg[:1] == "-" and arg[1:2] not in "-" and not _is_short_option(arg, flags) for arg in args]
         return super().parse_args(ctx, [" " * formula + arg for formula, arg in zip(formulas, args, strict=True)])
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -33,6 +33,13 @@ class Command(click.Command):
                 raise
             place = f"{error.filename}: " if error.filename else ""
             raise click.ClickException(f"{place}{error.strerror or error}.") from error
+
+
+def _is_short_option(arg: str, flags: set[str]) -> bool:
+    """A flag alone or with its value attached, as in ``-n10``, but not ``-n^2`` or ``-hypot(x, y)``."""
+    flag, value = arg[:2], arg[2:]
+    attached = not re.search(r"[*^(]", value) if flag == "-o" else value[:1].isdecimal()
+    return flag in flags and (not value or attached)
 
 
 def _in_shell_terms(message: str) -> str:
@@ -76,6 +83,8 @@ class Names(click.ParamType):  # type: ignore[type-arg]
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> list[str | int]:
         (names,) = csv.reader([" ".join(value.splitlines())], skipinitialspace=True)
+        if "0" in names:
+            self.fail("Positions count from 1.", param, ctx)
         return [int(name) - 1 if name.isdecimal() and len(name) < 10 else name for name in names]
 
 

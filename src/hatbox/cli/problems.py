@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -34,7 +35,7 @@ _OPTIONS = [
         multiple=True,
         metavar="LAW",
         help="Use plain rejection from a scipy.stats law, such as 'norm(0, 2)', or from file.py:name. "
-        "Give it once, or once for each coordinate.",
+        "Give it once for each coordinate, or once for all of those that --domain gives.",
     ),
     click.option("-M", "bound", type=options.Number(), help="A bound on density / proposal. It is verified."),
 ]
@@ -93,6 +94,8 @@ class Problem:
         from hatbox.cli.references import load_proposal
 
         laws = [load_proposal(text) for text in self.proposal]
+        if len(laws) == 1 and hasattr(laws[0], "dist"):  # a SciPy law of one variable serves every coordinate
+            laws *= max(len(self.domain), 1)
         return laws[0] if len(laws) == 1 else laws or None
 
 
@@ -101,8 +104,10 @@ def takes_problem(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def gather(**given: Any) -> None:
-        problem, stdout = Problem(*[given.pop(field.name) for field in fields(Problem)]), sys.stdout
-        with contextlib.redirect_stdout(sys.stderr):  # whatever the user's file prints is no part of the result
+        problem = Problem(*[given.pop(field.name) for field in fields(Problem)])
+        with contextlib.ExitStack() as stack:
+            stdout = sys.stdout or stack.enter_context(open(os.devnull, "w"))  # the shell may have closed it
+            stack.enter_context(contextlib.redirect_stdout(sys.stderr))  # what the user's file prints is no result
             command(problem, stdout, **given)
 
     return functools.reduce(lambda function, option: option(function), _OPTIONS[::-1], gather)

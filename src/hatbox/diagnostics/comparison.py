@@ -16,14 +16,15 @@ from hatbox.domain import Domain
 from hatbox.engine import request
 from hatbox.engine.bits import Seed, key_from
 from hatbox.errors import HatboxError
-from hatbox.methods.importance import importance
-from hatbox.methods.inversion import Inversion
+from hatbox.methods.chains import Chains
+from hatbox.methods.importance import Weighted, importance
+from hatbox.methods.inversion import TOLERANCE, Inversion
 from hatbox.methods.metropolis import metropolis
 from hatbox.methods.ratio_of_uniforms import RatioOfUniforms
 from hatbox.methods.rejection import Rejection
+from hatbox.methods.targets import brings_domain, density_of
 from hatbox.methods.ziggurat import Ziggurat
 from hatbox.sampler import Sampler
-from hatbox.tracing.density import Density
 
 _SECONDS = 0.25  # after which a slow sampler makes do with fewer draws
 _MOST_DRAWS = 10**7
@@ -108,22 +109,23 @@ def compare(
     n, seed = request.whole(n, "n", 100), key_from(rng) % 2**64
     if n > _MOST_DRAWS:
         raise HatboxError(f"n={n} is above the limit of {_MOST_DRAWS} draws for a comparison. Ask for fewer.")
-    density = Density.of(f, domain, log=log, discrete=discrete)
-    f, log, domain = density.function, density.log, density.domain
-    sampler = partial(Sampler, f, domain, log=log, discrete=domain.discrete, allow_estimate=allow_estimate)
+    if isinstance(f, Distribution):
+        raise HatboxError("A comparison builds each sampler anew. Give it the density, not a sampler of it.")
+    density = density_of(f, domain, log=log, discrete=discrete)
+    sides, domain = density.domain, domain if brings_domain(f) else density.domain
+    sampler = partial(Sampler, f, domain, log=log, discrete=sides.discrete, allow_estimate=allow_estimate)
     origin = "the given proposal"
     if proposal is None:
-        proposal, origin = _default_proposal(domain, sampler), "a default proposal"
+        proposal, origin = _default_proposal(sides, sampler), "a default proposal"
 
     runs = {
         "Sampler": partial(_exact, sampler),
         "Rejection": partial(_exact, partial(Rejection, f, proposal, M, log=log, domain=domain)),
-        **{
-            each.__name__: partial(_exact, partial(each, f, domain, log=log))
-            for each in (RatioOfUniforms, Ziggurat, Inversion)
-        },
-        "metropolis": partial(_metropolis, density),
-        "importance": partial(_importance, density, proposal),
+        "RatioOfUniforms": partial(_exact, partial(RatioOfUniforms, f, domain, log=log)),
+        "Ziggurat": partial(_exact, partial(Ziggurat, f, domain, log=log)),
+        "Inversion": partial(_inversion, partial(Inversion, f, domain, log=log, allow_estimate=allow_estimate)),
+        "metropolis": partial(_metropolis, partial(metropolis, f, domain, log=log)),
+        "importance": partial(_importance, partial(importance, f, proposal, log=log, domain=domain)),
     }
     rows = {}
     for name, run in runs.items():
@@ -133,7 +135,8 @@ def compare(
             rows[name] = Row(reason=str(error))
     if all(row.reason for row in rows.values()):
         raise HatboxError(rows["Sampler"].reason)
-    return Comparison(f"{density.name} on {domain}, with {origin} for Rejection and importance", rows)
+    kind = "the integers of " * sides.discrete
+    return Comparison(f"{density.name} on {kind}{sides}, with {origin} for Rejection and importance", rows)
 
 
 def _timed(work: Callable[[], Any]) -> tuple[Any, float]:
@@ -152,20 +155,24 @@ def _exact(build: Callable[[], Distribution], n: int, seed: int) -> Row:
     while run.draws < n and run.seconds < _SECONDS / 2:
         run = sampler.measure(min(run.draws * min(_SECONDS / run.seconds, 30) // 1, n), rng=seed)
     lag = _lag_one(sampler.sample(run.draws, rng=seed))
+    run = min(run, sampler.measure(run.draws, rng=seed), key=lambda each: each.seconds)
     return Row(setup, run.acceptance, run.evaluations / run.draws, run.draws / run.seconds, lag, sampler.guarantee)
 
 
-def _metropolis(density: Density, n: int, seed: int) -> Row:
-    run, seconds = _timed(partial(metropolis, density.function, density.domain, n, log=density.log, rng=seed))
+def _inversion(build: Callable[[], Inversion], n: int, seed: int) -> Row:
+    return _exact(build, n, seed)._replace(guarantee=f"approximate: error in u <= {TOLERANCE:g}")
+
+
+def _metropolis(walk: Callable[..., Chains], n: int, seed: int) -> Row:
+    run, seconds = _timed(partial(walk, n, rng=seed))
     verdict = f"none: correlated, R-hat {run.r_hat:.2f}"
     return Row(
         math.nan, run.acceptance, run.evaluations / n, run.effective_size / seconds, _lag_one(run.draws), verdict
     )
 
 
-def _importance(density: Density, proposal: Any, n: int, seed: int) -> Row:
-    work = partial(importance, density.function, proposal, n, log=density.log, domain=density.domain, rng=seed)
-    run, seconds = _timed(work)
+def _importance(weigh: Callable[..., Weighted], n: int, seed: int) -> Row:
+    run, seconds = _timed(partial(weigh, n, rng=seed))
     speed = run.effective_size / seconds
     return Row(math.nan, math.nan, run.evaluations / n, speed, _lag_one(run.draws), "none: weighted")
 

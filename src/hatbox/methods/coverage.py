@@ -14,28 +14,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hatbox.arrays import Bools, Floats
-from hatbox.distribution import Distribution
 from hatbox.domain import Domain
 from hatbox.errors import EnvelopeError, HatboxError
 from hatbox.intervals.rounding import EPSILON, LARGEST
 from hatbox.methods.proposals import Proposal
+from hatbox.methods.targets import brings_domain, density_of, intersection
 from hatbox.plans import find_envelope
 from hatbox.tracing.density import Density
 
-_DISTANCES = np.unique(np.concatenate([np.geomspace(1e-9, 1e12, 22), np.arange(1, 33) / 8]))
+_DISTANCES = np.unique(np.concatenate([np.geomspace(1e-9, 1e12, 64), np.arange(1, 33) / 8]))
 _MOST_SHOWN = 12
+_SAME_HEIGHT = 1.0
 _FADED = math.log(1e-3)
 
 
 def target_for(target: Any, proposal: Proposal, domain: Any, log: bool) -> Density:
     """The target as a density on its whole domain, of the proposal's kind."""
     support = proposal.domain
-    if isinstance(target, Distribution):
-        domain = target._plan.domain if domain is None else domain
-        target, log = target.logpmf if target._plan.domain.discrete else target.logpdf, True
-    has_own = any(hasattr(target, name) for name in ("support", "logpdf"))
-    assumed = domain is None and not has_own
-    density = Density.of(target, support if assumed else domain, log=log, discrete=support.discrete)
+    assumed = domain is None and not brings_domain(target)
+    density = density_of(target, support if assumed else domain, log=log, discrete=support.discrete)
     if (density.domain.event_shape, density.domain.discrete) != (support.event_shape, support.discrete):
         raise HatboxError(
             f"The target is {_kind(density.domain)}, but the proposal is {_kind(support)}. Choose one of the same kind."
@@ -95,10 +92,9 @@ def uncovered(domain: Domain, support: Domain) -> Iterator[tuple[int, float, tup
 
 
 def overlap(domain: Domain, support: Domain) -> Domain:
-    sides = [(max(a[0], b[0]), min(a[1], b[1])) for a, b in zip(domain.sides, support.sides, strict=True)]
-    if any(low > high or (low == high and not domain.discrete) for low, high in sides):
+    if (common := intersection(domain, support)) is None:
         raise EnvelopeError(f"The proposal, on {support}, misses the whole domain {domain}. Choose one that covers it.")
-    return replace(domain, sides=tuple(sides))
+    return common
 
 
 def _probes(inside: Floats, axis: int, edge: float, beyond: tuple[float, float], support: Domain) -> Floats:
@@ -121,6 +117,9 @@ def _log_height(density: Density, point: Floats) -> float:
 
 def _carries_on(heights: Floats, distances: Floats) -> bool:
     """Whether a formula goes on from the edge and dies away, or is a valid, integrable density all the way out."""
+    far = distances > 100 * np.median(distances)
+    if np.all(heights < np.inf) and abs(heights[far].max(initial=-np.inf) - heights[~far].max()) < _SAME_HEIGHT:
+        return False  # it is periodic, so its zeros are no ends
     ended = ~(heights > heights[0] + _FADED)
     if heights[0] > -np.inf and ended.any() and not np.any(heights[: np.argmax(ended)] == np.inf):
         return True

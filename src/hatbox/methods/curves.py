@@ -11,7 +11,10 @@ from hatbox.arrays import Bools, Floats
 from hatbox.bounds.anchoring import anchor
 from hatbox.bounds.cells import reach
 from hatbox.bounds.charts import Chart
-from hatbox.bounds.supremum import Goal, Stretch, Supremum, enclose, supremum
+from hatbox.bounds.regions import Stretch, enclose, with_endless_rise
+from hatbox.bounds.supremum import Goal, Supremum, supremum
+from hatbox.domain import Domain
+from hatbox.engine.source import Source
 from hatbox.envelope.atlas import stretches
 from hatbox.envelope.envelope import Envelope
 from hatbox.errors import HatboxError
@@ -22,7 +25,7 @@ from hatbox.graph.program import Program, Ranges
 from hatbox.graph.rewriting import simplify
 from hatbox.intervals import arithmetic as iv
 from hatbox.jit import lean_kernel
-from hatbox.plans import Graph, TracedEnvelope, find_envelope
+from hatbox.plans import Graph, Plan, TracedEnvelope, find_envelope
 from hatbox.tracing.density import Density
 
 NANOSECONDS_PER_OPERATION = 2.0
@@ -43,6 +46,12 @@ def prove_continuous(density: Density, method: str) -> TracedEnvelope:
     envelope = find_envelope(density)
     assert isinstance(envelope, TracedEnvelope)
     return envelope
+
+
+def plan_under(envelope: Envelope, domain: Domain, source: Source, method: str, log_hat_mass: float) -> Plan:
+    """The plan of a method that has a hat of its own, and takes all else from the density's envelope."""
+    known = envelope.log_normalizer, log_hat_mass, envelope.omitted, envelope.log_density, envelope
+    return Plan(source, domain, method, envelope.guarantee, *known)
 
 
 class Curve:
@@ -72,7 +81,10 @@ class Curve:
         return found
 
     def supremum(self, goal: Goal) -> Supremum:
-        return supremum(self.stretches, self.envelope.log_normalizer[0], goal)
+        found = supremum(self.stretches, log_mass := self.envelope.log_normalizer[0], goal)
+        density = self._chart(logarithm(self.envelope.graph), None, *self.side).root
+        problem = self.chart.root, density, [self.variable], [self.side], self.discrete
+        return with_endless_rise(found, *problem, log_mass)
 
     def values(self, x: Floats) -> Floats:
         """In floats, and in intervals wherever those overflow or give 0/0."""

@@ -1,5 +1,6 @@
 """Evaluating a target at many points, for the methods that need no bounds on it."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -8,8 +9,10 @@ from numpy.typing import NDArray
 
 from hatbox.arrays import Bools, Floats
 from hatbox.bounds.validity import negative_at, open_conditions
+from hatbox.domain import Domain
 from hatbox.errors import HatboxError, UnprovableError
 from hatbox.graph.logarithms import log_form
+from hatbox.graph.nodes import Node
 from hatbox.graph.program import Program, Ranges
 from hatbox.graph.rewriting import simplify
 from hatbox.intervals import arithmetic as iv
@@ -18,6 +21,11 @@ from hatbox.methods.proposals import Proposal
 from hatbox.tracing.density import Density
 
 _TEST_POINTS = 8
+_BLACK_BOX_COST = 1000
+
+
+def ranges_on(variables: Sequence[Node], domain: Domain) -> Ranges:
+    return Ranges({x: iv.span(*side) for x, side in zip(variables, domain.sides, strict=True)})
 
 
 class LogTarget:
@@ -29,10 +37,12 @@ class LogTarget:
         with suppress(UnprovableError), np.errstate(all="ignore"):
             density.verify(root := density.trace(), trial[within(self.domain, trial)][:_TEST_POINTS])
             root = simplify(root)
-            ranges = Ranges({x: iv.span(*side) for x, side in zip(density.variables, self.domain.sides, strict=True)})
+            ranges = ranges_on(density.variables, self.domain)
             # The log form does not underflow, but it hides a wrong sign.
             slacks = [each.slack for each in open_conditions(root, ranges, is_log=density.log)]
             self._program = Program([log_form(root, ranges, is_log=density.log), *slacks], density.variables)
+        #: Roughly the operations of one evaluation.
+        self.cost = max(self._program.cost, 1) if self._program else _BLACK_BOX_COST
 
     def __call__(self, x: Floats) -> Floats:
         if self._program is None:

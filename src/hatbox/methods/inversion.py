@@ -18,11 +18,12 @@ from hatbox.engine.request import Shape
 from hatbox.engine.source import Counts, Source
 from hatbox.errors import HatboxError
 from hatbox.methods.streams import fill_uniform, subkey
+from hatbox.methods.targets import density_of
 from hatbox.plans import Plan, find_envelope, plan_envelope
 from hatbox.quadrature.laws import Integrated
 from hatbox.quadrature.quantiles import U_ERROR, fill_quantiles
-from hatbox.tracing.density import Density
 
+TOLERANCE = 1e-10
 _BLOCK = 8192  # draws that share a stream; their uniform numbers are still in the cache when they are inverted
 _LEAST_U = 2.0**-53
 _LARGEST_INTEGER = np.nextafter(2.0**63, 0)
@@ -55,18 +56,18 @@ class Inversion(Distribution):
         log: bool = False,
         discrete: bool = False,
         allow_estimate: bool = False,
-        tolerance: float = 1e-10,
+        tolerance: float = TOLERANCE,
     ) -> None:
         if not (isinstance(tolerance, Real) and 2 * U_ERROR <= tolerance < 1):
             raise HatboxError(f"tolerance must be a number from {2 * U_ERROR:g} up to 1, not {tolerance!r}.")
-        density = Density.of(f, domain, log=log, discrete=discrete)
+        density = density_of(f, domain, log=log, discrete=discrete)
         if density.domain.event_shape:
             raise HatboxError("Inversion needs a density of one variable. Use Sampler for several.")
         self._invert(plan_envelope(find_envelope(density, allow_estimate), density.domain), density.name, tolerance)
 
     def _invert(self, plan: Plan, name: str, tolerance: float) -> None:
         assert plan.envelope is not None
-        self._law = self._integrated = law = Integrated(plan.envelope, plan.domain.sides[0])
+        self._integrated = law = Integrated(plan.envelope, plan.domain.sides[0], deepest=_LEAST_U)
         self._tolerance = tolerance
         #: An estimate of the largest error in u.
         self.u_error = law.error + U_ERROR

@@ -14,6 +14,7 @@ from hatbox.errors import HatboxError
 from hatbox.methods.chains import Chains
 from hatbox.methods.coverage import place, within
 from hatbox.methods.evaluation import LogTarget
+from hatbox.methods.targets import density_of
 from hatbox.progress import Progress
 from hatbox.tracing.density import Density
 
@@ -61,7 +62,7 @@ def metropolis(
     count = min(max(n // 500, 4), 1024) if chains is None else request.whole(chains, "chains", 1)
     if count > MOST_CHAINS:
         raise HatboxError(f"chains={count} is above the limit of {MOST_CHAINS}. Use fewer and longer ones.")
-    density = Density.of(f, domain, log=log, discrete=discrete)
+    density = density_of(f, domain, log=log, discrete=discrete)
     event, steps = density.domain.event_shape, max(-(-n // count), 2)
     states = request.allocate((count, steps, density.domain.dimension), np.dtype(float))
 

@@ -18,15 +18,17 @@ from hatbox.errors import HatboxError, UnprovableError
 from hatbox.graph.nodes import Node, constant, substitute
 from hatbox.methods.curves import logarithm
 from hatbox.methods.streams import subkey
-from hatbox.plans import Graph, Plan, TracedEnvelope, plan_density
+from hatbox.methods.targets import log_root
+from hatbox.plans import Graph, Plan, plan_density
 from hatbox.tracing.density import Density
 
 _KINDS = (
     "Give a scipy.stats distribution, a hatbox sampler, an object with rvs(size, random_state) or sample(n, rng) and "
     "with pdf, logpdf, pmf or logpmf, or a list of these with one for each coordinate."
 )
+# Right draws differ by this much less than once in 1e9 times, with room for the error of an estimated envelope.
+_AUDIT_DRAWS, _MOST_GAP = 16_384, 0.05
 _TRIAL_DRAWS, _EDGE_DRAWS = 7, 1024
-_MOST_TRACED_WEIGHTS = 10**6
 
 
 class Proposal(ABC):
@@ -71,17 +73,39 @@ def as_proposal(given: Any, domain: Any = None) -> Proposal:
     # A traced density of total mass 1 says all there is to know, and hatbox's own table draws from it faster.
     for support in foreign.domain, foreign.domain if domain is None else domain:
         try:
-            plan = plan_density(Density.of(foreign.density, support, log=foreign.log, discrete=foreign.domain.discrete))
+            density = Density.of(foreign.density, support, log=foreign.log, discrete=foreign.domain.discrete)
+            plan = plan_density(density)
         except UnprovableError:
+            _refuse_mismatch(foreign, density)
             return foreign
         except HatboxError:
             continue
-        if max(map(abs, plan.log_normalizer)) < 0.01 and foreign.lies_in(plan.domain):
+        if _has_unit_mass(plan) and foreign.lies_in(plan.domain):
             return _Planned(plan, 0.0)
     raise HatboxError(
         f"The proposal's density does not have a total mass of 1 on {foreign.domain}. "
         "Normalise it, or give the proposal a support() method that returns (low, high)."
     )
+
+
+def _has_unit_mass(plan: Plan) -> bool:
+    return max(map(abs, plan.log_normalizer)) < 0.01
+
+
+def _refuse_mismatch(foreign: "_Foreign", density: Density) -> None:
+    """Compare a black box's draws with those from its density, by Smirnov's statistic, if that can be estimated."""
+    try:
+        plan = plan_density(density, allow_estimate=True)
+        theirs, ours = (np.sort(each.draw(0, _AUDIT_DRAWS)) for each in (foreign, _Planned(plan, 0.0)))
+    except HatboxError:
+        return
+    x = np.concatenate([theirs, ours])
+    gaps = np.abs(np.searchsorted(theirs, x, "right") - np.searchsorted(ours, x, "right")) / _AUDIT_DRAWS
+    if _has_unit_mass(plan) and gaps.max() > _MOST_GAP:
+        raise HatboxError(
+            f"The proposal's draws do not follow its own density: at x = {x[gaps.argmax()]:.6g} their distribution "
+            f"function is off by {gaps.max():.2g}. Check that both use the same parameters."
+        )
 
 
 def _from_scipy(distribution: Any) -> Proposal:
@@ -110,17 +134,8 @@ class _Planned(Proposal):
         return self.plan.probe(x.astype(float)) - self.log_normalizer
 
     def root(self, variables: Sequence[Node]) -> Node | None:
-        plan, (low, high) = self.plan, self.domain.sides[0]
-        if plan.enumerated and high - low < _MOST_TRACED_WEIGHTS:
-            table = self.log_density(np.arange(low, high + 1))
-            density = Density.of(lambda k: np.exp(table)[k - low], self.domain)
-            return substitute(
-                logarithm(Graph(density.trace(), variables[0], False)), {density.variables[0]: variables[0]}
-            )
-        if plan.guarantee != "proven" or not isinstance(plan.envelope, TracedEnvelope):
-            return None
-        graph = plan.envelope.graph
-        return substitute(logarithm(graph), {graph.variable: variables[0]}) - self.log_normalizer
+        root = log_root(self.plan, variables[0])
+        return None if root is None else root - self.log_normalizer
 
 
 class _Product(Proposal):

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hatbox.arrays import Bools, Floats
 from hatbox.bounds.supremum import Goal
@@ -12,11 +13,11 @@ from hatbox.errors import EnvelopeError
 from hatbox.graph import operations as op
 from hatbox.graph.nodes import Node
 from hatbox.jit import lean_kernel
-from hatbox.methods.curves import Curve, Screen, logarithm, prove_continuous
+from hatbox.methods.curves import Curve, Screen, logarithm, plan_under, prove_continuous
 from hatbox.methods.streams import fill_uniform, subkey
+from hatbox.methods.targets import density_of
 from hatbox.methods.throwing import DartSource, refuse_hopeless
-from hatbox.plans import Plan, TracedEnvelope
-from hatbox.tracing.density import Density
+from hatbox.plans import TracedEnvelope
 
 _TOLERANCE = 1e-3
 
@@ -44,7 +45,7 @@ class RatioOfUniforms(Distribution):
     """
 
     def __init__(self, f: Any, domain: Any = None, *, log: bool = False) -> None:
-        density = Density.of(f, domain, log=log)
+        density = density_of(f, domain, log=log)
         envelope = prove_continuous(density, "RatioOfUniforms")
         (low, high), x, log_f = density.domain.sides[0], envelope.graph.variable, logarithm(envelope.graph)
 
@@ -60,11 +61,15 @@ class RatioOfUniforms(Distribution):
 
         screen = Screen(Curve(log_f, (low, high), envelope), log_top)
         source = _Ratios(screen, centre, left, right, math.exp(envelope.log_normalizer[0] - log_hat_mass))
-        plan = Plan(
-            source, density.domain, "rectangle", "proven", envelope.log_normalizer, log_hat_mass, envelope.omitted,
-            envelope.log_density, envelope,
-        )  # fmt: skip
-        super().__init__(plan, density.name)
+        super().__init__(plan_under(envelope, density.domain, source, "rectangle", log_hat_mass), density.name)
+        self._log_top, self._centre, self._left, self._right = log_top, centre, left, right
+
+    @np.errstate(all="ignore")
+    def log_hat(self, x: ArrayLike) -> Any:
+        """The logarithm of the hat that the rectangle stands for: a level top, and tails that fall as 1 / x**2."""
+        offset = np.asarray(x, float) - self._centre
+        reach = np.where(offset < 0, self._left, self._right)
+        return self._log_top + 2 * np.log(np.fmin(reach / np.abs(offset), 1.0))
 
 
 def _bound(root: Node, side: tuple[float, float], envelope: TracedEnvelope, cause: str) -> tuple[float, float]:

@@ -12,25 +12,28 @@ from numpy.typing import NDArray
 
 from hatbox.arrays import Bools, Floats
 from hatbox.bounds.charts import LogChart
-from hatbox.bounds.supremum import Box, Goal, Supremum, supremum
+from hatbox.bounds.regions import Box, with_endless_rise
+from hatbox.bounds.supremum import Goal, Supremum, supremum
 from hatbox.domain import Domain
 from hatbox.errors import EnvelopeError, UnprovableError
 from hatbox.graph.factors import separate
 from hatbox.graph.logarithms import log_form, with_magnitudes
 from hatbox.graph.nodes import Node, constant
-from hatbox.graph.program import Program, Ranges
+from hatbox.graph.program import Program
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals.rounding import LARGEST
 from hatbox.intervals.wide import Wide
 from hatbox.methods.coverage import missed, overlap, place, uncovered, within
 from hatbox.methods.curves import NANOSECONDS_PER_OPERATION, Curve, Screen, logarithm
-from hatbox.methods.evaluation import LogRatio
+from hatbox.methods.evaluation import LogRatio, ranges_on
+from hatbox.methods.survey import FEW_TIED
 from hatbox.methods.throwing import in_digits
 from hatbox.plans import Graph, Plan, TracedEnvelope
 from hatbox.tracing.density import Density
 
 #: By how much, in the logarithm, f may exceed M g and be put down to rounding.
 ROUNDING = 1e-9
+_FAR = 1e300
 _ANY_POSITIVE = Goal(hopeless=-LARGEST)
 
 
@@ -79,8 +82,10 @@ class _Coupled:
         self.cost = self._floats.cost
 
     def supremum(self, goal: Goal) -> Supremum:
-        box = Box(self.root, self.density, self.variables, self.domain.sides, self.domain.discrete)
-        return supremum([box], self.log_mass, goal)
+        problem = self.root, self.density, self.variables, self.domain.sides, self.domain.discrete
+        effort = 1.0 if self.domain.dimension <= FEW_TIED else 0.2
+        found = supremum([Box(*problem)], self.log_mass, goal._replace(effort=effort))
+        return with_endless_rise(found, *problem, self.log_mass)
 
     @np.errstate(all="ignore")
     def values(self, x: Floats) -> Floats:
@@ -93,18 +98,20 @@ class _Coupled:
 class ProvenRatio:
     """A traced ratio, as a sum of logarithms with separate variables, each of which is bounded alone."""
 
-    def __init__(self, density: Density, plan: Plan, log_mass: float, log_g: Node, support: Domain) -> None:
-        self.domain, variables = overlap(plan.domain, support), density.variables
+    def __init__(self, density: Density, plan: Plan | None, log_mass: float, log_g: Node, support: Domain) -> None:
+        self.domain, variables = overlap(density.domain, support), density.variables
         self.parts: list[tuple[Any, _RatioCurve | _Coupled]] = []
-        if isinstance(envelope := plan.envelope, TracedEnvelope):
+        if isinstance(envelope := plan and plan.envelope, TracedEnvelope):
             log_f = logarithm(envelope.graph)
-            for _, _, side in uncovered(plan.domain, support):
+            for _, _, side in uncovered(density.domain, support):
                 _refuse_positive(Curve(log_f, side, envelope).supremum(_ANY_POSITIVE), support)
             self.parts.append((0, _RatioCurve(log_f - log_g, self.domain.sides[0], envelope)))
         else:
             log_f = logarithm(Graph(density.trace(), variables[0], density.log))
-            for axis, _, side in uncovered(plan.domain, support):
-                beyond = replace(plan.domain, sides=(*plan.domain.sides[:axis], side, *plan.domain.sides[axis + 1 :]))
+            for axis, _, side in uncovered(density.domain, support):
+                beyond = replace(
+                    density.domain, sides=(*density.domain.sides[:axis], side, *density.domain.sides[axis + 1 :])
+                )
                 root = _expanded(log_f, variables, beyond)
                 part = _Coupled(root, root, variables, beyond, log_mass)
                 _refuse_positive(part.supremum(_ANY_POSITIVE), support)
@@ -112,7 +119,7 @@ class ProvenRatio:
             self._separate(log_f, log_g, variables, log_mass)
 
     def _separate(self, log_f: Node, log_g: Node, variables: Sequence[Node], log_mass: float) -> None:
-        ranges = _ranges(variables, self.domain)
+        ranges = ranges_on(variables, self.domain)
         blocks = [separate(root, variables, ranges, is_log=True, presume=False).blocks for root in (log_f, log_g)]
         tied = {axis for each in chain(*blocks) if len(each.coordinates) > 1 for axis in each.coordinates}
 
@@ -137,7 +144,8 @@ class ProvenRatio:
         for (axes, _), each in zip(self.parts, found, strict=True):
             point[axes] = np.squeeze(each.point)
         self.ceilings = [each.high for each in found]
-        return Supremum(sum(each.low for each in found), sum(self.ceilings), tuple(point.tolist()))
+        low, omitted = sum(each.low for each in found), sum(each.omitted for each in found)
+        return Supremum(low, sum(self.ceilings), tuple(point.tolist()), omitted)
 
     def test(self, log_m: float) -> "Screen | _Evaluated":
         _, first = self.parts[0]
@@ -175,13 +183,9 @@ def _refuse_positive(found: Supremum, support: Domain) -> None:
         raise UnprovableError(f"The target cannot be shown to vanish outside {support}. Pass that as domain=.")
 
 
-def _ranges(variables: Sequence[Node], domain: Domain) -> Ranges:
-    return Ranges({x: iv.span(*side) for x, side in zip(variables, domain.sides, strict=True)})
-
-
 def _expanded(root: Node, variables: Sequence[Node], domain: Domain) -> Node:
     with np.errstate(all="ignore"):
-        return log_form(root, _ranges(variables, domain), is_log=True)
+        return log_form(root, ranges_on(variables, domain), is_log=True)
 
 
 class AssertedTest:
@@ -211,7 +215,7 @@ class AssertedTest:
 
 
 def unbounded(point: Any) -> EnvelopeError:
-    if np.isinf(point).any():
+    if np.abs(point).max() > _FAR:
         return light_tails(point)
     return EnvelopeError(
         f"No M will do: the proposal misses part of the target's support, or is too light, at x = {place(point)}, "
@@ -220,6 +224,7 @@ def unbounded(point: Any) -> EnvelopeError:
 
 
 def light_tails(point: Any) -> EnvelopeError:
+    point = np.where(np.abs(point) > _FAR, np.copysign(np.inf, point), point)
     return EnvelopeError(
         "The proposal's tails are too light: the ratio of target to proposal grows beyond any usable M towards "
         f"x = {place(point)}. Choose a proposal with heavier tails, or pass domain= to truncate on purpose."

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hatbox.arrays import Bools, Floats, Ints
-from hatbox.bounds.supremum import Goal
+from hatbox.bounds.supremum import Goal, Supremum
 from hatbox.distribution import Distribution
 from hatbox.engine import request
 from hatbox.engine.bits import Seed, key_from
@@ -22,16 +22,14 @@ from hatbox.methods.evaluation import LogRatio
 from hatbox.methods.proposals import Proposal, as_proposal
 from hatbox.methods.ratios import AssertedTest, ProvenRatio
 from hatbox.methods.streams import fill_uniform, subkey
+from hatbox.methods.survey import CLOSER, LANDMARKS, Bulk, bulk_of, log_mass, pilot_bulk, plan_target
 from hatbox.methods.throwing import LEAST_ACCEPTANCE, DartSource, SerialSource, in_digits, refuse_hopeless
-from hatbox.plans import Plan, plan_density
-from hatbox.structure import plan_joint
+from hatbox.plans import Plan
 from hatbox.tracing.density import Density
 
 _PILOT = 2048
-_LANDMARKS = 64
 _LOG_HOPELESS = 100.0  # a ratio this far above the target's mass ends the search
 _LOG_FAR_TAIL = -10.0
-_CLOSER = "Choose a proposal that is closer to the target, or use Sampler, which builds its own."
 
 
 class Darts(NamedTuple):
@@ -48,7 +46,7 @@ class Rejection(Distribution):
     Parameters
     ----------
     target
-        The density f, which need not be normalised: a function, a formula or a `scipy.stats` distribution.
+        The density f, which need not be normalised: whatever `Sampler` takes, or a sampler.
     proposal
         A `scipy.stats` distribution, a hatbox sampler, or an object with ``rvs(size, random_state)`` or
         ``sample(n, rng)`` and with `pdf`, `logpdf`, `pmf` or `logpmf`. A list gives one for each coordinate.
@@ -80,9 +78,12 @@ class Rejection(Distribution):
             raise HatboxError(f"M must be a positive, finite number, not {M!r}. Leave it out to have it proven.")
         self._proposal = as_proposal(proposal, domain)
         density, plan = target_for(target, self._proposal, domain, log), None
+        left_out = 0.0
         try:
-            plan = _plan_for(density)
-            self.log_M, self._darts = _proven(density, plan, self._proposal, None if M is None else math.log(M))
+            plan = plan_target(density)
+            self.log_M, left_out, self._darts = _proven(
+                density, plan, self._proposal, None if M is None else math.log(M)
+            )
             guarantee = "proven"
         except UnprovableError as error:
             if M is None:
@@ -90,15 +91,20 @@ class Rejection(Distribution):
                 raise UnprovableError(
                     f"{reason.rstrip('.')}. Pass M, which is then checked at every proposal."
                 ) from error
-            with suppress(HatboxError):
-                plan = plan or _plan_for(density, allow_estimate=True)
+            if not (plan or density.domain.event_shape):
+                with suppress(HatboxError):
+                    plan = plan_target(density, allow_estimate=True)
             self.log_M, guarantee = math.log(M), "asserted"
             self._darts = _asserted(density, plan, self._proposal, self.log_M)
         with np.errstate(over="ignore", under="ignore"):
             #: The constant in use. `log_M` holds its logarithm, also where M itself is beyond floats.
             self.M = float(np.exp(self.log_M) if M is None else M)
+        plan = plan or _blank_plan(density, self._proposal, self._darts, self.log_M)
+        # In several dimensions, the share that the proof left out rests on an estimate of the whole mass.
+        surely = plan.omitted.proven and not (left_out and density.domain.event_shape)
         plan = replace(
-            plan or _blank_plan(density, self._proposal, self._darts, self.log_M),
+            plan,
+            omitted=Omitted(plan.omitted.fraction + left_out, surely),
             source=self._darts,
             method=f"M = {in_digits(self.log_M)}",
             guarantee=guarantee,
@@ -150,73 +156,75 @@ class _Darts(DartSource):
         return self.test(points, heights)
 
 
-def _plan_for(density: Density, allow_estimate: bool = False) -> Plan:
-    """What `Sampler` would learn of the target: that it is valid, where its mass lies, and how much there is."""
-    try:
-        return (plan_joint if density.domain.event_shape else plan_density)(density, allow_estimate)
-    except EnvelopeError as error:
-        raise UnprovableError(f"The target itself could not be bounded. {error}") from error
-
-
 def _blank_plan(density: Density, proposal: Proposal, source: DartSource, log_m: float) -> Plan:
     """For a target of which nothing is known, but that its mass is at most M."""
     log_density = LogRatio(density, proposal).target
     return Plan(source, density.domain, "", "asserted", (-math.inf, log_m), log_m, Omitted(0.0, False), log_density)
 
 
-def _log_mass(plan: Plan) -> float:
-    """Roughly the logarithm of the target's mass. In several dimensions, its proven bounds may be far apart."""
-    low, high = plan.log_normalizer
-    return low if high - low < 1 or not plan.domain.event_shape else Distribution(plan, "")._normalizer[0]
-
-
-def _proven(density: Density, plan: Plan, proposal: Proposal, log_m: float | None) -> tuple[float, DartSource]:
+def _proven(
+    density: Density, plan: Plan | None, proposal: Proposal, given: float | None
+) -> tuple[float, float, DartSource]:
+    """log M, the share of the mass that its proof leaves out, and the darts."""
     if (log_g := proposal.root(density.variables)) is None:
         raise UnprovableError("The proposal's density cannot be traced and shown to have mass 1, so M cannot be proven")
-    ratio = ProvenRatio(density, plan, log_mass := _log_mass(plan), log_g, proposal.domain)
-    log_m = _constant(ratio, plan, log_mass, log_m)
-    darts = _Darts(proposal, ratio.test(log_m), density.domain.sides, _acceptance(log_mass, log_m))
-    return log_m, SerialSource(darts) if proposal.foreign else darts
-
-
-def _acceptance(log_mass: float, log_m: float) -> float:
-    refuse_hopeless(log_mass - log_m, _CLOSER)
-    return math.exp(min(log_mass - log_m, 0.0))
-
-
-def _constant(ratio: ProvenRatio, plan: Plan, log_mass: float, given: float | None) -> float:
-    """Prove the smallest log M, or verify the one given."""
-    found = ratio.supremum(Goal(hopeless=log_mass + _LOG_HOPELESS))
+    bulk = bulk_of(plan) if plan else pilot_bulk(density, proposal)
+    ratio = ProvenRatio(density, plan, bulk.log_mass, log_g, proposal.domain)
+    found = ratio.supremum(Goal(hopeless=bulk.log_mass + _LOG_HOPELESS))
     if found.low == math.inf:
         raise ratios.unbounded(found.point)
-    if log_mass - found.low < math.log(LEAST_ACCEPTANCE):
-        typical = Distribution(plan, "").sample(_LANDMARKS, rng=0).astype(float)
-        if plan.probe(np.reshape(found.point, typical[:1].shape))[0] < plan.probe(typical).min() + _LOG_FAR_TAIL:
+    if bulk.log_mass - found.low < math.log(LEAST_ACCEPTANCE):
+        point = np.reshape(found.point, (1, *density.domain.event_shape))
+        if _log_height(density, plan, proposal, point) < bulk.log_height + _LOG_FAR_TAIL:
             raise ratios.light_tails(found.point)
-        refuse_hopeless(log_mass - found.low, _CLOSER)
-    advice = f"M = {in_digits(found.high + 1e-5)} would do; or leave M out." if found.high < math.inf else _CLOSER
-    if given is not None and found.low <= given < found.high:
-        found = ratio.supremum(Goal(ratios.ROUNDING / 2, enough=given))
-    if given is not None and found.low > given + ratios.ROUNDING:
-        raise ratios.too_small(given, found.point, found.low, advice)
-    if not found.high <= (found.low + 1e-3 if given is None else given + 2 * ratios.ROUNDING):
-        raise UnprovableError(
-            f"The smallest M could only be shown to lie from {in_digits(found.low)} to {in_digits(found.high)}"
-        )
-    return found.high if given is None else given
+        refuse_hopeless(bulk.log_mass - found.low, CLOSER)
+    found = _smallest(found, bulk) if given is None else _verified(ratio, found, given)
+    log_m = found.high if given is None else given
+    darts = _Darts(proposal, ratio.test(log_m), density.domain.sides, _acceptance(bulk.log_mass, log_m))
+    return log_m, found.omitted, SerialSource(darts) if proposal.foreign else darts
+
+
+@np.errstate(all="ignore")
+def _log_height(density: Density, plan: Plan | None, proposal: Proposal, point: Floats) -> float:
+    return float((plan.probe if plan else LogRatio(density, proposal).target)(point)[0])
+
+
+def _acceptance(log_z: float, log_m: float) -> float:
+    refuse_hopeless(log_z - log_m, CLOSER)
+    return math.exp(min(log_z - log_m, 0.0))
+
+
+def _smallest(found: Supremum, bulk: Bulk) -> Supremum:
+    if not found.high <= found.low + 1e-3:
+        most = f"at most {in_digits(found.high)}" if found.high < math.inf else "no upper bound was found"
+        least = in_digits(max(found.low, bulk.log_mass))
+        raise UnprovableError(f"The smallest M could not be proven: it is at least {least}, and {most}")
+    return found
+
+
+def _verified(ratio: ProvenRatio, found: Supremum, log_m: float) -> Supremum:
+    advice = f"M = {in_digits(found.high + 1e-5)} would do; or leave M out." if found.high < math.inf else CLOSER
+    # A search that ran out of budget would only do so again.
+    if found.low <= log_m < found.high < math.inf:
+        found = ratio.supremum(Goal(ratios.ROUNDING / 2, enough=log_m))
+    if found.low > log_m + ratios.ROUNDING:
+        raise ratios.too_small(log_m, found.point, found.low, advice)
+    if not found.high <= log_m + 2 * ratios.ROUNDING:
+        raise UnprovableError(f"M = {in_digits(log_m)} could not be verified")
+    return found
 
 
 def _asserted(density: Density, plan: Plan | None, proposal: Proposal, log_m: float) -> DartSource:
     """Look for a violation now, at a pilot run of proposals and wherever the target is known to have mass."""
     test = AssertedTest(LogRatio(density, proposal), log_m)
     if plan and plan.envelope:
-        landmarks = plan.envelope.bands.landmarks(_LANDMARKS).astype(proposal.dtype)
+        landmarks = plan.envelope.bands.landmarks(LANDMARKS).astype(proposal.dtype)
         if not (reached := within(proposal.domain, landmarks)).all():
             raise ratios.unbounded(landmarks[~reached][0])
         test.excess(landmarks)
     acceptance = float(np.exp(test.excess(proposal.draw(0, _PILOT))[0]).mean())
     if plan:
-        acceptance = _acceptance(_log_mass(plan), log_m)
+        acceptance = _acceptance(log_mass(plan), log_m)
     elif acceptance < LEAST_ACCEPTANCE:
-        raise EnvelopeError(f"The acceptance rate is about {acceptance:.2g}, judging by {_PILOT} proposals. {_CLOSER}")
+        raise EnvelopeError(f"The acceptance rate is about {acceptance:.2g}, judging by {_PILOT} proposals. {CLOSER}")
     return SerialSource(_Darts(proposal, test, density.domain.sides, min(acceptance, 1.0)))

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hatbox.arrays import Bools, Floats, Ints
 from hatbox.distribution import Distribution
@@ -12,11 +13,11 @@ from hatbox.engine.bits import SPARE, unit
 from hatbox.envelope.bands import Bands
 from hatbox.errors import HatboxError
 from hatbox.jit import lean_kernel
-from hatbox.methods.curves import Curve, Screen, logarithm, prove_continuous
+from hatbox.methods.curves import Curve, Screen, logarithm, plan_under, prove_continuous
 from hatbox.methods.streams import fill_uniform, fill_words, subkey
+from hatbox.methods.targets import density_of
 from hatbox.methods.throwing import DartSource
-from hatbox.plans import Plan, TracedEnvelope
-from hatbox.tracing.density import Density
+from hatbox.plans import TracedEnvelope
 
 _LAYER_BITS = 11
 _LAYERS = 2**_LAYER_BITS
@@ -44,15 +45,16 @@ class Ziggurat(Distribution):
     """
 
     def __init__(self, f: Any, domain: Any = None, *, log: bool = False) -> None:
-        density = Density.of(f, domain, log=log)
+        density = density_of(f, domain, log=log)
         envelope = prove_continuous(density, "Ziggurat")
         with np.errstate(all="ignore"):
-            source = _Layers(envelope, density.domain.sides[0])
-        plan = Plan(
-            source, density.domain, "ziggurat", "proven", envelope.log_normalizer, source.log_hat_mass,
-            envelope.omitted, envelope.log_density, envelope,
-        )  # fmt: skip
-        super().__init__(plan, density.name)
+            self._layers = source = _Layers(envelope, density.domain.sides[0])
+        super().__init__(plan_under(envelope, density.domain, source, "ziggurat", source.log_hat_mass), density.name)
+
+    @np.errstate(all="ignore")
+    def log_hat(self, x: ArrayLike) -> Any:
+        """The logarithm of the outline of the layers, on the scale of f. It is NaN beyond them, in the tail."""
+        return np.log(self._layers.outline(np.asarray(x, float))) + self._layers.envelope.bands.log_scale
 
 
 class _Steps(NamedTuple):
@@ -152,6 +154,17 @@ class _Layers(DartSource):
         self.screen = Screen(Curve(logarithm(envelope.graph), side, envelope), bands.log_scale)
         self.log_hat_mass = math.log(self.area * _LAYERS) + bands.log_scale
         super().__init__(math.exp(envelope.log_normalizer[0] - self.log_hat_mass), dart_cost=3 + self.screen.cost / 4)
+
+    def outline(self, x: Floats) -> Floats:
+        """The top of the highest layer over each x."""
+        mode, width, _, floor, height = self.layers[: self.count].T
+        tops = np.full(x.shape, np.nan)
+        for direction in -1, 1:
+            if len(own := np.flatnonzero(direction * width > 0)):
+                distance = direction * (x - mode[own[0]])
+                covering = np.searchsorted(-direction * width[own], -distance, side="right")
+                tops = np.where((distance >= 0) & (covering > 0), (floor + height)[own][covering - 1], tops)
+        return tops
 
     def throw(self, key: int, points: Floats, heights: Floats) -> tuple[Bools, int]:
         words, accepted = heights.view(np.uint64), np.empty(len(points), bool)

@@ -1,5 +1,6 @@
 """Choosing how to draw from a density of several variables."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from hatbox.bounds import validity
 from hatbox.domain import Domain
-from hatbox.errors import HatboxError, UnprovableError
+from hatbox.errors import EnvelopeError, HatboxError, UnprovableError
 from hatbox.graph.factors import Block, separate
 from hatbox.graph.logarithms import log_form
 from hatbox.graph.nodes import Node, substitute, variable
@@ -25,8 +26,11 @@ from hatbox.tracing.density import Density
 _TEST_POINTS = 12
 
 
-def plan_joint(density: Density, allow_estimate: bool = False) -> Plan:
-    """Split off independent blocks, and give each a table, a Gaussian, a list of its points, or boxes."""
+def plan_joint(density: Density, allow_estimate: bool = False, *, most_boxed: float = math.inf) -> Plan:
+    """Split off independent blocks, and give each a table, a Gaussian, a list of its points, or boxes.
+
+    A block that needs boxes in more than `most_boxed` coordinates is refused at once.
+    """
     domain = density.domain
     if domain.dimension == 1:
         line = plan_envelope(find_envelope(density, allow_estimate), Domain(domain.sides, domain.discrete))
@@ -34,7 +38,7 @@ def plan_joint(density: Density, allow_estimate: bool = False) -> Plan:
     try:
         root = density.trace()
         with np.errstate(all="ignore"):
-            plan = _Piece(root, density.variables, domain, density.log).plan_whole()
+            plan = _Piece(root, density.variables, domain, density.log, most_boxed).plan_whole()
         density.verify(root, _some_draws(plan, _TEST_POINTS))
     except UnprovableError as error:
         cause, offer, _ = str(error).partition(", or pass allow_estimate=True")
@@ -52,6 +56,7 @@ class _Piece(NamedTuple):
     variables: Sequence[Node]
     domain: Domain
     is_log: bool
+    most_boxed: float
 
     def ranges(self) -> Ranges:
         return Ranges({each: iv.span(*side) for each, side in zip(self.variables, self.domain.sides, strict=True)})
@@ -71,7 +76,7 @@ class _Piece(NamedTuple):
         return self._plan_blocks(separate(self.root, self.variables, ranges, is_log=self.is_log, presume=False).blocks)
 
     def plan_alone(self) -> Plan:
-        root, variables, domain, is_log = self
+        root, variables, domain, is_log, _ = self
         if domain.dimension == 1:
             return plan_envelope(Graph(root, variables[0], is_log).prove(*domain.sides[0], domain.discrete), domain)
         ranges = self.ranges()
@@ -94,6 +99,8 @@ class _Piece(NamedTuple):
     def _plan_boxes(self) -> Plan:
         from hatbox.plan_boxes import plan_boxes
 
+        if self.domain.dimension > self.most_boxed:
+            raise EnvelopeError(f"The density ties {self.domain.dimension} coordinates together.")
         return plan_boxes(self.root, self.variables, self.domain, is_log=self.is_log)
 
     def _plan_blocks(self, blocks: list[Block]) -> Plan:
@@ -126,7 +133,8 @@ class _Piece(NamedTuple):
             block.root, {self.variables[k]: name for k, name in zip(block.coordinates, names, strict=True)}
         )
         sides = tuple(self.domain.sides[k] for k in block.coordinates)
-        return _Piece(root, names, Domain(sides, self.domain.discrete, (size,) if size > 1 else ()), self.is_log)
+        domain = Domain(sides, self.domain.discrete, (size,) if size > 1 else ())
+        return self._replace(root=root, variables=names, domain=domain)
 
 
 class _Outcome(NamedTuple):

@@ -1,0 +1,84 @@
+"""What may stand for the target of a method: all that `Sampler` takes, and a sampler too."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hatbox.distribution import Distribution
+from hatbox.domain import Domain
+from hatbox.errors import HatboxError, UnprovableError
+from hatbox.graph.nodes import Node, substitute
+from hatbox.methods.curves import logarithm
+from hatbox.plans import Graph, Plan, TracedEnvelope, plan_weights
+from hatbox.tables.tabulated import Tabulated
+from hatbox.tracing.density import Density
+
+_MOST_TRACED_WEIGHTS = 10**6
+
+
+def density_of(f: Any, domain: Any, *, log: bool, discrete: bool = False) -> Density:
+    """As `Density.of`. A sampler stands for its normalised density, and `domain` truncates it."""
+    if isinstance(f, Distribution):
+        return _Planned(f._plan, f._normalizer[0], f._name, domain)
+    if _is_vector(f):
+        return _Planned(plan_weights(f, domain, log), 0.0, "weights", None)
+    return Density.of(f, domain, log=log, discrete=discrete)
+
+
+def brings_domain(f: Any) -> bool:
+    return _is_vector(f) or hasattr(f, "support") or hasattr(f, "logpdf") or isinstance(f, Tabulated)
+
+
+def _is_vector(f: Any) -> bool:
+    return not (callable(f) or isinstance(f, str)) and (isinstance(f, Sequence) or hasattr(f, "__array__"))
+
+
+def log_root(plan: Plan, x: Node) -> Node | None:
+    """The graph of a plan's log-density, if it has one variable and is known."""
+    low, high = plan.domain.sides[0]
+    if plan.enumerated and high - low < _MOST_TRACED_WEIGHTS:
+        logs = plan.probe(np.arange(low, high + 1, dtype=float))
+        weights = np.exp(logs - logs.max())
+        density = Density.of(lambda k: weights[k - low], plan.domain)
+        graph, log_unit = Graph(density.trace(), density.variables[0], False), float(logs.max())
+    elif isinstance(plan.envelope, TracedEnvelope):
+        graph, log_unit = plan.envelope.graph, 0.0
+    else:
+        return None
+    return substitute(logarithm(graph), {graph.variable: x}) + log_unit
+
+
+class _Planned(Density):
+    """The log-density behind a plan, less a constant. Its graph was verified when the plan was made."""
+
+    def __init__(self, plan: Plan, log_unit: float, name: str, domain: Any) -> None:
+        self.plan, self.log_unit, own = plan, log_unit, plan.domain
+        super().__init__(self.evaluate, own if domain is None else _truncated(own, domain), True, name)
+
+    def trace(self) -> Node:
+        if (root := log_root(self.plan, self.variables[0])) is None:
+            raise UnprovableError(f"A sampler by {self.plan.method} keeps no formula, so nothing can be proven of it.")
+        return root - self.log_unit
+
+    def evaluate(self, points: ArrayLike) -> Any:
+        return self.plan.probe(np.asarray(points, float).reshape(-1, *self.domain.event_shape)) - self.log_unit
+
+    def verify(self, root: Node, points: ArrayLike) -> None:
+        return None
+
+
+def _truncated(own: Domain, given: Any) -> Domain:
+    domain = given if isinstance(given, Domain) else Domain.parse(given, own.discrete)
+    if domain.event_shape != own.event_shape or (common := intersection(own, domain)) is None:
+        raise HatboxError(f"The sampler lives on {own}, and the domain {domain} holds none of that. Leave it out.")
+    return common
+
+
+def intersection(domain: Domain, other: Domain) -> Domain | None:
+    sides = [(max(a[0], b[0]), min(a[1], b[1])) for a, b in zip(domain.sides, other.sides, strict=True)]
+    if any(low > high or (low == high and not domain.discrete) for low, high in sides):
+        return None
+    return replace(domain, sides=tuple(sides))
