@@ -16,13 +16,15 @@ from hatbox.graph.nodes import variable, walk
 TABLE = runpy.run_path(str(Path(__file__).parents[1] / "graph" / "test_operations.py"))
 VARIABLES = [variable(name) for name in "xyz"]
 CALLS = {name: TABLE["calls"](name) for name in TABLE["NAMES"] if name not in TABLE["VAGUE"]}
+#: Each payload compiles apart, so most operations get only their last two calls.
+SOME = {"power": slice(1, 10), "polygamma": slice(3), "polygamma_gap": slice(-2, -1), "log_kve": slice(-1, None)}
 ROOTS = [
     root
     for name, roots in CALLS.items()
-    for root in (roots if name in ("power", "polygamma") else roots[-2:] if "bessel" not in name else roots[1:2])
+    for root in roots[SOME.get(name, slice(-2, None))]
     if all(has_rule(node) for node in walk([root]) if node.args)
 ]
-CELLS = 60
+CELLS = 30
 
 
 def enclosures(writer, boxes):

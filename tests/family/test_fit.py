@@ -212,9 +212,9 @@ def test_mass_nearer_to_a_pole_than_floats_resolve_keeps_its_probability():
 def test_a_step_that_intervals_leave_undecided_is_settled_as_floats_settle_it(monkeypatch):
     f, settled = lambda k, c: 1 + 9 * (k * 0.1 >= c), []
     monkeypatch.setattr(paths, "Chart", lambda *args: settled.append(args) or Chart(*args))
-    k, weights = hb.Family(f, (0, 9), discrete=True).sample(2000, c=0.5, rng=2), f(np.arange(10), 0.5)
+    k, weights = hb.Family(f, (0, 9), discrete=True).sample(2000, c=3 * 0.1, rng=2), f(np.arange(10), 3 * 0.1)
     assert settled
-    fit.assert_share(k == 5, weights[5] / weights.sum())
+    fit.assert_share(k == 3, weights[3] / weights.sum())
 
 
 def test_rows_that_no_compiled_path_takes_are_proven_one_by_one():
