@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy import cos, exp, inf, log, pi, sin, sqrt
-from scipy import special
+from scipy import special, stats
 
 REAL, POSITIVE, UNIT = (-inf, inf), (0, inf), (0, 1)
 ROOT_2PI = math.sqrt(2 * pi)
@@ -46,7 +46,28 @@ FAR_FIELDS = {
         lambda x: ((exp(x) - exp(-x)) / (exp(x) + exp(-x)) / x) ** 2, REAL, 28 * special.zeta(3) / pi**2
     ),
     "one minus a square": Case(lambda x: 1 - np.tanh(x) ** 2, REAL, 2),
+    "logarithm that overflows": Case(lambda x: exp(-x * x) * (np.cosh(2 * x) - 1), REAL, sqrt(pi) * math.expm1(1)),
+    "floor that overflows": Case(lambda x: np.floor(10 * x) * exp(-x), POSITIVE, 1 / math.expm1(0.1)),
     "one minus a fraction": Case(lambda x: (1 - 1 / (1 + exp(-x))) / (1 + exp(-x)), REAL, 1),
+}
+DIFFERENCES = {
+    "shifted": Case(lambda x: np.arctan(x + 1) - np.arctan(x - 1), REAL, 2 * pi),
+    "of powers": Case(lambda x: x**-0.5 - (x + 1) ** -0.5, POSITIVE, 2),
+    "of close rates": Case(lambda x: exp(-x) - exp(-1.000001 * x), POSITIVE, 1 - 1 / 1.000001),
+    "from a root": Case(lambda x: 1 - x / sqrt(1 + x * x), POSITIVE, 1),
+    "one minus a power": Case(lambda x: 1 - (1 - exp(-x)) ** 5, POSITIVE, 137 / 60),
+    "one minus a cdf": Case(lambda x: 1 - stats.weibull_min.cdf(x, 2), POSITIVE, sqrt(pi) / 2),
+    "logarithm near one": Case(lambda x: -log(1 - exp(-x)), POSITIVE, pi**2 / 6),
+    "logarithm of a ratio": Case(lambda x: log((1 + x * x) / (x * x)), REAL, 2 * pi),
+    "binned law": Case(lambda k: stats.lognorm.cdf(k + 1, 2) - stats.lognorm.cdf(k, 2), POSITIVE, 1, True),
+    "greatest of five dice": Case(lambda k: (k / 1e12) ** 5 - ((k - 1) / 1e12) ** 5, (1, 10**12), 1, True),
+    "expanded fourth power": Case(lambda x: x**4 - 4 * x**3 + 6 * x * x - 4 * x + 1, (0.99, 1.01), 4e-11),
+    "Chebyshev": Case(lambda x: 1 + np.polynomial.chebyshev.chebval(x, [0] * 20 + [1]), (-1, 1), 2 - 2 / 399),
+    "gamma of a sum": Case(
+        lambda x: exp(special.betaln(1 + x / 4, 1 + 3 * x / 4) - special.betaln(x / 4, 3 * x / 4)) / (x * (1 + x)),
+        POSITIVE,
+        3 / 16,
+    ),
 }
 POLES = {
     "at zero": Case(lambda x: x**-0.9, UNIT, 10),
@@ -59,6 +80,9 @@ POLES = {
     "between floats": Case(lambda x: abs(x * x - 2) ** -0.5, (0, 2), pi / 2 + np.arccosh(sqrt(2))),
     "several": Case(lambda x: abs(sin(x)) ** -0.5, (0, 4 * pi), 4 * special.beta(0.25, 0.5)),
     "double root": Case(lambda x: (x * x - 2 * x + 1) ** -0.25, (0, 2), 4),
+    "one for each datum": Case(
+        lambda x: np.sum(abs(1 - x * np.array([2.0, 3, 7])) ** -0.5), UNIT, 2 + (2 + sqrt(8)) / 3 + (2 + sqrt(24)) / 7
+    ),
     "in a branch": Case(lambda x: np.where(x > 1, (x - 1) ** -0.5, 0), (0, 2), 2),
 }
 REMOVABLE = {
@@ -74,6 +98,8 @@ ZEROS = {
     "expanded square": Case(lambda x: x * x - 0.2 * x + 0.01, UNIT, 1 / 3 - 0.09),
     "sign never settled": Case(lambda x: (1.5 + sin(x) + cos(x)) * exp(-x * x), REAL, sqrt(pi) * (1.5 + exp(-0.25))),
     "guarded root": Case(lambda x: math.sqrt(1 - x * x) if -1 < x < 1 else 0, REAL, pi / 2),
+    "far box": Case(lambda x: np.where((x > 1e12) & (x < 1e12 + 1), 1, 0), REAL, 1),
+    "0/0 replaced": Case(lambda x: np.nan_to_num(np.maximum(x, 0) ** 2 / np.maximum(x, 0), nan=1), (-1, 1), 1.5),
     "gaps": Case(lambda x: np.floor(x) % 3, (0, 30), 30),
     "endless jumps": Case(lambda x: np.floor(1 / x) % 2, UNIT, log(2)),
 }
@@ -86,6 +112,8 @@ DISCRETE = {
     "pole between integers": Case(lambda k: (k - 2.5) ** -2, REAL, pi**2, True),
     "spike": Case(lambda k: 1e-12 + (k == 123456789012), (1, 10**12), 2, True),
     "Gauss-Kuzmin": Case(lambda k: -np.log2(1 - 1 / (k + 1) ** 2), (1, inf), 1, True),
+    "0/0 at one point": Case(lambda k: np.nan_to_num(k / k, nan=3), (0, 4), 7, True),
+    "smooth beyond 2**53": Case(lambda k: exp(-k * 1e-17), POSITIVE, 1e17, True),
     "one point": Case(lambda k: 1.0, (5, 5), 1, True),
 }
-CASES = SCALES | FAR_FIELDS | POLES | REMOVABLE | ZEROS | DISCRETE
+CASES = SCALES | FAR_FIELDS | DIFFERENCES | POLES | REMOVABLE | ZEROS | DISCRETE

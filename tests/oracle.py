@@ -185,6 +185,7 @@ ELEMENTWISE = {
     "jump": lambda level: 0 * level,
     "mix": lambda weight, a, b: weight * a + (1 - weight) * b,
     "somewhere": lambda x: x / 2,
+    "between": lambda a, b: (a + b) / 2,
     "either": lambda a, b: a,
     "with_magnitude": lambda x, magnitude: x,
     "unknown": lambda x: UNKNOWN,

@@ -43,7 +43,7 @@ def with_orders(name, orders, free):
 
 #: How to call the operations that take anything but one unrestricted argument.
 CALLS = {
-    **{name: [OPERATIONS[name](x, y)] for name in words("add multiply divide logaddexp maximum owens_t")},
+    **{name: [OPERATIONS[name](x, y)] for name in words("add multiply divide logaddexp maximum between owens_t")},
     **{
         name: [OPERATIONS[name](x * DATA + y), OPERATIONS[name](op.sin(x + DATA))]
         for name in ("total", "logsumexp", "greatest")
@@ -85,7 +85,7 @@ CALLS = {
 }
 NAMES = sorted(set(OPERATIONS) - {"constant", "variable"})
 #: These stand for a set of numbers, not for one.
-VAGUE = {"somewhere", "unknown", "jump", "anchored"}
+VAGUE = {"somewhere", "between", "unknown", "jump", "anchored"}
 
 
 def calls(name):
@@ -130,7 +130,7 @@ def test_enclosures_hold(name, rng):
         expect_none(enclosure_faults(rng, root, box(rng, root, share(name, 120))))
 
 
-@pytest.mark.parametrize("name", sorted(set(NAMES) - {"somewhere", "jump"}))
+@pytest.mark.parametrize("name", sorted(set(NAMES) - {"somewhere", "between", "jump"}))
 @pytest.mark.parametrize("order", [1, 2])
 def test_derivatives_hold(name, order, rng):
     for root in calls(name):

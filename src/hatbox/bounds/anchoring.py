@@ -39,14 +39,14 @@ def anchor(root: Node, x: Node, origin: float) -> Node:
     """Rewrite `root` so that the variable `x` measures the distance from `origin`."""
     at_origin = {x: iv.blur(iv.point(origin), _ORIGIN_ULPS)}
     near = Ranges(at_origin, blurred=True)
-    root = transform(root, lambda node: _expose(node, near))
+    root = transform(root, lambda node: _expose(node, near, origin))
     near = Ranges(at_origin, blurred=True)
     new = {x: x + origin}
     for node in walk([root], skip=new) if root is not x else ():
         new[node] = node.with_args(*[new[arg] for arg in node.args])
-        if node.op is op.add and (offset := _offset_from(x, node, origin)) is not None:
-            new[node] = offset
-            near[node] = Ranges({x: iv.ZERO})[offset]
+        if (line := _line_through(x, node, origin, near)) is not None:
+            new[node] = line
+            near[node] = Ranges({x: iv.ZERO})[line]
         elif _cancels(node, near) and (leading := _leading_term(node, x, near)):
             order, derivative = leading
             coefficient = substitute(derivative, {x: op.somewhere(x) + origin}) / float(math.factorial(order))
@@ -58,7 +58,7 @@ def anchor(root: Node, x: Node, origin: float) -> Node:
     return new[root]
 
 
-def _expose(node: Node, near: Ranges) -> Node:
+def _expose(node: Node, near: Ranges, origin: float) -> Node:
     if node.op is op.add and not np.isfinite(near[node]).all():
         # Poles that cancel, as in coth(x) - 1/x, become a zero of the numerator over a common denominator.
         numerator, denominator = _fraction(node)
@@ -68,7 +68,11 @@ def _expose(node: Node, near: Ranges) -> Node:
         return node
     margin = node.op.margin(node, *node.args) if node.op.margin else op.cos(*node.args)
     assert isinstance(margin, Node)
-    return _EXPOSED[node.op](*node.args) if iv.holds_zero(near[margin]).any() else node
+    if not iv.holds_zero(near[margin]).any():
+        return node
+    # The chart at zero covers the tails too, where the original is the more accurate.
+    exposed = _EXPOSED[node.op](*node.args)
+    return op.either(exposed, node) if node.op is op.log1p and not origin else exposed
 
 
 def _fraction(node: Node, depth: int = 0) -> tuple[Node, Node]:
@@ -90,12 +94,14 @@ def _fraction(node: Node, depth: int = 0) -> tuple[Node, Node]:
     return (a * c, b * d) if node.op is op.multiply else (a * d, b * c)
 
 
-def _offset_from(x: Node, total: Node, origin: float) -> Node | None:
-    """``x - data`` in the local coordinate, where only some of the data may equal the origin."""
-    for term, data in total.args, total.args[::-1]:
-        if data.op is CONSTANT and data.rows > 1 and term in (x, -x):
-            return term + (data + (origin if term is x else -origin))
-    return None
+def _line_through(x: Node, node: Node, origin: float, near: Ranges) -> Node | None:
+    """``x - data`` or ``1 + x * data`` in the local coordinate, where only some of the rows vanish at the origin."""
+    if node.op is not op.add or node.rows == 1 or not (vanishes := iv.holds_zero(near[node]).ravel()).any():
+        return None
+    slope = differentiate(node, x)
+    if slope.op is not CONSTANT or (level := substitute(node, {x: constant(origin)})).op is not CONSTANT:
+        return None
+    return slope * x + constant(np.where(vanishes & np.isfinite(level.payload), 0.0, level.payload))
 
 
 def _cancels(node: Node, near: Ranges) -> bool:

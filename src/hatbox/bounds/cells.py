@@ -14,12 +14,16 @@ from hatbox.intervals.rounding import LARGEST
 
 #: Nearer than this to the origin of a chart, a density's height might not fit in a float.
 SLIVER = 2.0**-900
+#: Beyond this, even a modest multiple of x overflows.
+BRINK = 2.0**1000
+#: Up to this size, every integer is a float.
+EXACT = 2.0**53
 
 _POWERS = np.concatenate(
     [np.arange(0, 4, 1 / 8), np.arange(4, 16), np.arange(16, 64, 6), 2.0 ** np.arange(6, 9.9, 0.5)]
 )
 _MAGNITUDES = np.unique(2.0 ** np.concatenate([-_POWERS, _POWERS]))
-_FAR = np.array([SLIVER, 2.0**1000])
+_FAR = np.array([SLIVER, BRINK])
 
 
 def reach(low: float, high: float, discrete: bool) -> tuple[float, float]:
@@ -27,7 +31,7 @@ def reach(low: float, high: float, discrete: bool) -> tuple[float, float]:
     if discrete:
         low, high = max(low, -(2**63)), min(high + 1, 2**63)
         # Beyond 2**53 an end may not be a float. Rounding it inward drops less than 2**-40 of the integers.
-        if max(abs(low), abs(high)) > max(2**53, (high - low) * 2**12):
+        if max(abs(low), abs(high)) > max(EXACT, (high - low) * 2**12):
             raise HatboxError(
                 f"The domain ({low}, {high - 1}) lies too far from zero for floats to tell its integers apart. "
                 "Sample the distance from its lower end instead."
@@ -51,8 +55,10 @@ def cover(low: float, high: float, discrete: bool, coarseness: int = 1) -> Float
 
 
 def last_points(edges: Floats, discrete: bool) -> Floats:
-    """The first and the last point of each cell."""
-    return np.array([edges[0], edges[1] - 1]) if discrete else edges
+    """The first and the last point of each cell. Where the last integer is not a float, the edge stands for it."""
+    if not discrete:
+        return edges
+    return np.array([edges[0], np.where((edges[1] > EXACT) | (edges[1] <= -EXACT), edges[1], edges[1] - 1)])
 
 
 def divisible(edges: Floats, discrete: bool) -> Bools:

@@ -20,6 +20,10 @@ from hatbox.intervals import arithmetic as iv
 _PROBES = np.array([0, 1, 3, 10, 30, 100, 300, 1e3, 1e4, 1e5, 1e6])
 
 
+class DivergenceError(HatboxError):
+    """The integral is infinite."""
+
+
 class End(NamedTuple):
     """All the points t = direction * exp(s) of a chart, for s from `start` to ``outward * inf``."""
 
@@ -93,7 +97,7 @@ def estimate(end: End, place: str, distances: Floats, enclosures: Floats) -> Rem
 
 def _divergence(end: End, place: str, verdict: str) -> HatboxError:
     cause = "falls no faster than 1/|x|" if end.outward > 0 else "grows at least as fast as 1/distance"
-    return HatboxError(
+    return DivergenceError(
         f"The density {verdict}: towards {place} it {cause}, so its integral diverges. "
         "Check the formula, or keep the domain away from there."
     )

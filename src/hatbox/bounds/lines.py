@@ -72,7 +72,7 @@ def trapezoids(survey: Survey, length: Floats, curvature: Floats | None = None) 
     first, last = first + bulge, last + bulge
     # The exponential of a line is convex: its chord lies above it, and its tangent at the middle below.
     chord = np.array([first[0], last[0]])
-    middle, tilt = (first[1] + last[1]) / -2, (first[1] - last[1]) / 2
+    middle, tilt = first[1] / -2 + last[1] / -2, (first[1] - last[1]) / 2
     tangent = middle + np.log1p(np.array([-tilt, tilt]))
     return Lines(
         np.where(mean_height(chord) < level[0], chord, level[0]),

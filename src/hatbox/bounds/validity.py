@@ -15,9 +15,9 @@ from hatbox.bounds.charts import Chart
 from hatbox.bounds.lines import extremes
 from hatbox.errors import HatboxError
 from hatbox.graph import operations as op
-from hatbox.graph.definedness import requirements
+from hatbox.graph.definedness import FLAT, Requirement, guarded, requirements
 from hatbox.graph.logarithms import with_magnitudes
-from hatbox.graph.nodes import CONSTANT, Node, constant
+from hatbox.graph.nodes import CONSTANT, Node, constant, walk
 from hatbox.graph.program import Program, Ranges
 from hatbox.graph.rewriting import assuming
 from hatbox.intervals import arithmetic as iv
@@ -53,6 +53,8 @@ def negative_at(where: str) -> HatboxError:
 
 
 def _describe(node: Node) -> str:
+    if node.op is op.divide:
+        return "0/0"
     if node.op is op.power or node.op is op.raised:
         return f"the {'square root' if node.payload == 0.5 else 'fractional power'} of a number below zero"
     return (
@@ -72,6 +74,19 @@ def open_conditions(root: Node, ranges: Ranges, *, is_log: bool) -> list[Conditi
     return list({each.slack: each for each in found[::-1] if not ranges.never_negative(each.slack)}.values())[::-1]
 
 
+def refuse_indeterminate(root: Node, x: Node, ranges: Ranges, low: float, high: float, discrete: bool) -> None:
+    """Look for a stretch of 0/0, which intervals would take for zero. Single points carry no mass, and do not count."""
+    nodes = walk([root])
+    if not any(node.op in FLAT for node in nodes):
+        return
+    quotients = {node for node in nodes if node.op is op.divide and iv.holds_zero(ranges[node.args[1]]).any()}
+    for node, guard in guarded(root) if quotients else ():
+        if node in quotients and any(each.op in FLAT for each in walk(node.args[1:])):
+            slack = Requirement(node, -op.both(*map(op.zero, node.args)), guard).slack
+            points = np.unique(cells.last_points(cells.cover(low, high, discrete), discrete))
+            _Judge(Condition(slack, node), x, discrete).rounding_at(points[None, (points != 0) | discrete])
+
+
 def _signed_part(node: Node, ranges: Ranges, depth: int = 0) -> Node:
     """A simpler expression with the same sign: without the factors that are positive, however small."""
     if node.op is op.exp or ranges[node][0].min() > 0:
@@ -83,8 +98,8 @@ def _signed_part(node: Node, ranges: Ranges, depth: int = 0) -> Node:
         return node.with_args(*parts)
     if depth < 50 and node.op is op.where:
         condition, *branches = node.args
-        guarded = map(assuming, [condition, 1 - condition], branches)
-        return op.where(condition, *[_signed_part(branch, ranges, depth + 1) for branch in guarded])
+        narrowed = map(assuming, [condition, 1 - condition], branches)
+        return op.where(condition, *[_signed_part(branch, ranges, depth + 1) for branch in narrowed])
     return node
 
 

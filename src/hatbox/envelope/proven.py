@@ -11,12 +11,14 @@ from hatbox.bounds import cells as cutting
 from hatbox.bounds import validity
 from hatbox.bounds.anchoring import anchor
 from hatbox.bounds.charts import Chart, LogChart
-from hatbox.bounds.ends import End, Remainder, remainders
+from hatbox.bounds.ends import DivergenceError, End, Remainder, remainders
 from hatbox.envelope import singularities
 from hatbox.envelope.atlas import COSTLY, Atlas, stretches
 from hatbox.envelope.envelope import Envelope, finish, omitted_share
-from hatbox.envelope.refinement import GUESS, HAT, SQUEEZE, Budget, Cells, refine
+from hatbox.envelope.refinement import GUESS, HAT, LOUD, SQUEEZE, Budget, Cells, refine
+from hatbox.errors import HatboxError
 from hatbox.graph import operations as op
+from hatbox.graph.differences import sharpen_differences
 from hatbox.graph.logarithms import log_form
 from hatbox.graph.nodes import Node, walk
 from hatbox.graph.program import Ranges
@@ -34,6 +36,9 @@ _LOG_NEGLIGIBLE = -45.0
 # The largest share of the mass on which rounding may swamp the density.
 _MOST_NOISY = 1e-6
 _STEPS = (op.floor, op.positive, op.zero)
+# A density that is unbounded only further out than this has a tail that overflows, not a pole.
+_REMOTE = 1e9
+_LOG_FAINT = -500.0
 _DEEPEST_LOG = -(2.0**40)
 
 
@@ -44,13 +49,20 @@ def prove(root: Node, x: Node, low: float, high: float, *, is_log: bool = False,
 
 
 class _Proof:
+    is_excerpt = False
+
     def __init__(self, root: Node, x: Node, low: float, high: float, is_log: bool, discrete: bool) -> None:
         self.root, self.x, self.low, self.high, self.is_log, self.discrete = root, x, low, high, is_log, discrete
         self.reach = cutting.reach(low, high, discrete)
         self.ranges = Ranges({x: iv.span(low, high)})
 
     def run(self) -> Envelope:
-        conditions = validity.open_conditions(self.root, self.ranges, is_log=self.is_log)
+        validity.refuse_indeterminate(self.root, self.x, self.ranges, *self.reach, self.discrete)
+        conditions = [
+            each._replace(slack=sharpen_differences(each.slack, is_log=False))
+            for each in validity.open_conditions(self.root, self.ranges, is_log=self.is_log)
+        ]
+        self.root = sharpen_differences(self.root, is_log=self.is_log)
         unsettled = [each for each in conditions if not validity.check(each, self.x, *self.reach, self.discrete)]
         for condition in unsettled:
             # Whatever failure the search may have missed gets no draws.
@@ -58,6 +70,11 @@ class _Proof:
         envelope = self._resolve_singularities()
         for condition in unsettled:
             validity.check(condition, self.x, *envelope.bands.bulk(), self.discrete)
+        if (log_mass := envelope.log_normalizer[1]) < _LOG_FAINT:
+            # The first search put anything so small down to underflow.
+            for condition in (each for each in conditions if each.culprit is None):
+                scaled = condition._replace(slack=condition.slack * op.exp(-log_mass))
+                validity.check(scaled, self.x, *envelope.bands.bulk(), self.discrete)
         return envelope
 
     @cached_property
@@ -78,14 +95,31 @@ class _Proof:
                 if not found or len(origins | found) > MOST_SINGULAR_POINTS:
                     break
             origins |= found
+        # A divergent integral is often unbounded or noisy too, and is the better explanation.
+        overflows = cells.unbounded.any() and np.abs(cells.edges[:, cells.unbounded]).min() > _REMOTE
+        omitted_share(beyond, cells.log_total(GUESS if overflows else HAT), self.discrete)
+        if len(found) > MOST_SINGULAR_POINTS:
+            self._refuse_divergence_at(min(found, key=abs))
         singularities.refuse_unbounded(cells, atlas.charts, self.discrete, len(origins | found))
-        omitted_share(beyond, cells.log_total(HAT), self.discrete)  # a divergent tail is often noisy too
         singularities.refuse_noise(cells, self._noisy(cells), atlas.charts, self.discrete)
+        if self.discrete:
+            singularities.refuse_coarse_integers(cells, self.plain)
         if atlas.costly:
             cheap = Budget(1024, MOST_CELLS)
             cells = refine(atlas.adopt_parabolas(cells), atlas.assess_parabolas, cheap, self.discrete, lambda _: None)
         places = [(chart.origin, chart.direction) for chart in atlas.charts]
         return finish(cells, places, beyond, atlas, "proven", self.discrete)
+
+    def _refuse_divergence_at(self, pole: float) -> None:
+        low, high = max(pole - abs(pole) / 100, self.low), min(pole + abs(pole) / 100, self.high)
+        if low < high and not self.is_excerpt:
+            excerpt = _Proof(self.root, self.x, low, high, self.is_log, self.discrete)
+            excerpt.is_excerpt = True
+            try:
+                excerpt._resolve_singularities()
+            except HatboxError as error:
+                if isinstance(error, DivergenceError):
+                    raise
 
     def _budget(self) -> Budget:
         cost = max(self.plain.cost, 1)
@@ -109,9 +143,20 @@ class _Proof:
                 charts.append(self._chart(origin, low, high))
             edges = cutting.cover(low, high, self.discrete, coarseness)
             parts.append(atlas.assess(len(charts) - 1 if origin else 0, edges))
-        cells = Cells.join(parts)
+        cells = self._short_of_overflow(Cells.join(parts))
         singularities.refuse_infinite(cells, charts, self.discrete)
         return atlas, *self._settle_ends(atlas, cells)
+
+    def _short_of_overflow(self, cells: Cells) -> Cells:
+        """Where even the logarithm of a term overflows, as that of exp(2 * x) does, the tail starts a little sooner."""
+        heavy = cells.log_masses[HAT] > cells.log_total(GUESS)
+        for index in np.flatnonzero(heavy & (np.abs(cells.edges).min(axis=0) == cutting.BRINK) & (cells.chart == 0)):
+            side = int(cells.edges[0, index] > 0)
+            least, most = self.plain.enclose(iv.point(cells.edges[side, index]), wide=True)[0][:, 0]
+            if math.isinf((self.low, self.high)[side]) and most > max(least + LOUD, cells.log_total(GUESS) - 800):
+                self.reach = (self.reach[0], cutting.BRINK) if side else (-cutting.BRINK, self.reach[1])
+        inside = (cells.edges[0] >= self.reach[0]) & (cells.edges[1] <= self.reach[1]) | (cells.chart != 0)
+        return cells if inside.all() else cells.take(inside)
 
     def _settle_ends(self, atlas: Atlas, cells: Cells) -> tuple[Cells, list[Remainder]]:
         """Weigh the tails, and each sliver at the origin of a chart. A heavy sliver gets a logarithmic chart."""

@@ -1,18 +1,21 @@
 """Finding the points at which floats are too coarse for a density, and refusing what stays unbounded."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from hatbox.arrays import Bools, Floats
-from hatbox.bounds.cells import SLIVER, divisible
+from hatbox.arrays import Bools, Floats, Ints
+from hatbox.bounds.cells import EXACT, SLIVER, divisible
 from hatbox.bounds.charts import Chart
-from hatbox.envelope.refinement import GENEROUS, GUESS, Cells
+from hatbox.envelope.refinement import GENEROUS, GUESS, HAT, Cells, log_sum
 from hatbox.errors import HatboxError, UnprovableError
 from hatbox.intervals import arithmetic as iv
 
 # Cells this close together, relative to their place, surround a single point.
 _SPOT = 1e-3
+# The largest share of the mass that may be misplaced among integers that are one and the same float.
+_MOST_MISPLACED = 1e-5
 
 
 def obvious(chart: Chart, low: float, high: float) -> set[float]:
@@ -41,19 +44,32 @@ def found_in(cells: Cells, charts: Sequence[Chart]) -> set[float]:
     found = set()
     for index in np.unique(cells.chart[stuck]):
         chart, edges = charts[index], np.sort(cells.edges[:, stuck & (cells.chart == index)])
-        apart = np.flatnonzero(edges[0, 1:] - edges[1, :-1] > 1e-9 * np.abs(edges[0, 1:])) + 1
-        for group in np.split(edges, apart[:1000], axis=1):
+        for group in np.split(edges, _partings(edges)[:1000], axis=1):
             if not chart.direction and group[1, -1] - group[0, 0] < _SPOT * abs(group[0, 0]):
                 found.add(_centre(chart, np.unique(group)))
     return found
 
 
+def _partings(edges: Floats) -> Ints:
+    """Where sorted cells fall into groups. Rounding frays the rim of a group, so a gap must be wider than one."""
+    gaps = edges[0, 1:] - edges[1, :-1]
+    apart = np.flatnonzero(gaps > 1e-9 * np.abs(edges[0, 1:]))
+    while True:
+        widths = edges[1, np.append(apart, -1)] - edges[0, np.append(0, apart + 1)]
+        reach = np.minimum(np.maximum(widths[:-1], widths[1:]), 1e-6 * np.abs(edges[1, apart]))
+        if (clear := gaps[apart] > reach).all():
+            return apart + 1
+        apart = apart[clear]
+
+
 def nearest_to(cells: Cells, noisy: Bools, charts: Sequence[Chart], low: float, high: float) -> set[float]:
-    """Where terms probably cancel: at an end of the domain if the noisy cells lie right by it, or else at zero."""
+    """Where terms probably cancel: at an end of the domain or a point that the noise clings to, or else at zero."""
     worst = _heaviest(cells, noisy)
     x = charts[worst.chart[0]].position(worst.edges[0, 0])
     end = min(low, high, key=lambda end: abs(end - x))
-    return {end if _SPOT < abs(end) < 1e300 and abs(end - x) < _SPOT * abs(end) else 0.0}
+    if _SPOT < abs(end) < 1e300 and abs(end - x) < _SPOT * abs(end):
+        return {end}
+    return {_tidy(x) if np.ptp(worst.edges) <= math.ulp(x) else 0.0}
 
 
 def _heaviest(cells: Cells, chosen: Bools) -> Cells:
@@ -65,7 +81,13 @@ def _centre(chart: Chart, points: Floats) -> float:
     highest = chart.enclose(iv.point(points))[0][1]
     low, high = (chart.position(t) for t in points[highest == highest.max()][[0, -1]])
     roundings = (float(f"{low / 2 + high / 2:.{digits}e}") for digits in range(17))
-    return next((x for x in roundings if low <= x <= high), low)
+    return _tidy(next((x for x in roundings if low <= x <= high), low))
+
+
+def _tidy(x: float) -> float:
+    """A short decimal right beside `x`, if there is one, is the constant that the formula has there."""
+    short = float(f"{x:.13e}")
+    return short if abs(short - x) <= min(2 * math.ulp(x), 1.0) else x
 
 
 def refuse_infinite(cells: Cells, charts: Sequence[Chart], discrete: bool) -> None:
@@ -100,10 +122,27 @@ def refuse_noise(cells: Cells, noisy: Bools, charts: Sequence[Chart], discrete: 
         return
     if cells.log_total(GUESS) == -np.inf:
         raise HatboxError("The density is zero everywhere on its domain, to within rounding. Check the formula.")
+    worst = _heaviest(cells, noisy)
+    doubt = ", and it may not be integrable there" if charts[worst.chart[0]].direction else ""
     raise UnprovableError(
-        f"Rounding errors swamp the density {_describe(_heaviest(cells, noisy), charts, discrete)}. "
+        f"Rounding errors swamp the density {_describe(worst, charts, discrete)}{doubt}. "
         "Narrow the domain, or rewrite the formula so that huge terms do not cancel there."
     )
+
+
+def refuse_coarse_integers(cells: Cells, chart: Chart) -> None:
+    """Beyond 2**53 an integer is judged by the nearest float, which will do only where the density hardly changes."""
+    far = cells.take(np.abs(cells.edges).max(axis=0) > EXACT)
+    allowed = cells.log_total(GUESS) + np.log(_MOST_MISPLACED)
+    if far.log_total(HAT) <= allowed:
+        return
+    slope = np.abs(chart.enclose(far.edges[:, None], order=1)[1]).max(axis=0)
+    misplaced = far.log_masses[HAT] + np.log(np.minimum(slope * np.spacing(np.abs(far.edges).max(axis=0)), 1.0))
+    if log_sum(misplaced) > allowed:
+        raise UnprovableError(
+            f"The density changes from one integer to the next near k = {far.edges[0, np.argmax(misplaced)]:.6g}, "
+            "beyond 2**53, where floats cannot tell integers apart. Narrow the domain, or sample an offset from there."
+        )
 
 
 def _describe(cells: Cells, charts: Sequence[Chart], discrete: bool) -> str:

@@ -10,6 +10,8 @@ import numpy as np
 from hatbox.graph import operations as op
 from hatbox.graph.nodes import CONSTANT, Node, as_node, constant, walk
 
+#: Only through these can a formula be exactly zero over a stretch.
+FLAT = (op.maximum, op.where, op.floor, op.positive, op.piecewise)
 _ALWAYS = constant(1.0)
 
 
@@ -28,21 +30,22 @@ class Requirement(NamedTuple):
 
 def requirements(root: Node) -> list[Requirement]:
     """List what must hold for `root` to be defined, innermost first. A branch counts only where it is taken."""
-    guards = {root: _ALWAYS}
-    found = []
-    for node in reversed(walk([root])):
-        guard = guards[node]
-        margin = _margin(node)
-        if margin.op is not CONSTANT or np.any(margin.payload < 0):
-            found.append(Requirement(node, margin, guard))
-        for arg, needed in zip(node.args, _argument_guards(node, guard), strict=True):
+    found = [Requirement(node, _margin(node), guard) for node, guard in guarded(root)]
+    return [each for each in found if each.margin.op is not CONSTANT or np.any(each.margin.payload < 0)]
+
+
+def guarded(root: Node) -> list[tuple[Node, Node]]:
+    """Each node, innermost first, with the truth value that says where `root` needs it."""
+    guards, nodes = {root: _ALWAYS}, walk([root])
+    for node in reversed(nodes):
+        for arg, needed in zip(node.args, _argument_guards(node, guards[node]), strict=True):
             if needed.rows > arg.rows:
                 needed = op.greatest(needed)
             before = guards.get(arg, needed)
             guards[arg] = (
                 _ALWAYS if _ALWAYS in (before, needed) else needed if before is needed else op.any_of(before, needed)
             )
-    return found[::-1]
+    return [(node, guards[node]) for node in nodes]
 
 
 def is_defined(root: Node) -> Node:

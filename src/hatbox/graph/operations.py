@@ -150,6 +150,7 @@ expm1: Operation = _monotone(
     {-inf: -1, 0: 0, inf: inf},
     lambda y, x: exp(x),
     log_form=lambda y, log_abs, x: maximum(x, 0.0) + log_size(expm1(-abs(x))),
+    complement=lambda sign, x: exp(x) if sign > 0 else None,
 )
 log: Operation = Operation(
     "log",
@@ -256,7 +257,7 @@ arctanh: Operation = _monotone(
 
 # Steps and choices
 
-floor: Operation = _step("floor", np.floor, np.floor)
+floor: Operation = _step("floor", np.floor, np.floor, wide=wide.floor)
 positive: Operation = _step("positive", lambda x: (x > 0) * 1.0, iv.positive, wide=wide.positive)
 zero: Operation = _step("zero", lambda x: (x == 0) * 1.0, iv.zero, wide=wide.zero)
 where: Operation = Operation(
@@ -341,6 +342,10 @@ average: Operation = Operation(
 #: Some number between zero and the argument, as in the mean value theorem.
 somewhere: Operation = Operation(
     "somewhere", lambda x: x / 2, lambda x: iv.hull(x, iv.ZERO), lambda y, x, dx: jump(y), wide=wide.somewhere
+)
+#: Some number between the two arguments.
+between: Operation = Operation(
+    "between", lambda a, b: a / 2 + b / 2, iv.hull, lambda y, a, b, da, db: jump(y), wide=wide.between
 )
 #: One number, given by two formulas.
 either: Operation = Operation(

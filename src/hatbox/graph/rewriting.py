@@ -39,7 +39,7 @@ def _rewrite(node: Node) -> Node:
     if node.op is op.multiply:
         return _collect_powers(node)
     if node.op is op.add:
-        return _avoid_cancellation(node)
+        return avoid_cancellation(node)
     if node.op is op.divide and (other := _other_part(node)) is not None and other.op is CONSTANT:
         # The second form tends to 1 without a ratio of two large numbers.
         return op.either(node, (1 + other / node.args[0]) ** -1.0)
@@ -80,32 +80,32 @@ def _collect_powers(product: Node) -> Node:
     return result if result.rows == product.rows else product
 
 
-def _avoid_cancellation(total: Node) -> Node:
+def avoid_cancellation(total: Node) -> Node:
     """Rewrite ``1 - exp(x)``, ``1 + erf(x)``, ``tanh(a) - tanh(b)`` and their multiples."""
     (a, first), (b, second) = map(_split_scale, total.args)
     if abs(a) != abs(b):
         return total
     if first.is_constant(1) or second.is_constant(1):
         scale, term = (a, second) if first.is_constant(1) else (b, first)
-        better = _complement(1.0 if a == b else -1.0, term)
+        better = complement(1.0 if a == b else -1.0, term)
         return total if better is None else scale * better
     if first.op is not second.op or first.op in (op.exp, op.sin, op.cos, op.power, op.divide, op.either):
         return total
     # Two functions that level off: measure both from the limit that they share.
     for sign in 1.0, -1.0:
-        left, right = _complement(sign, first), _complement(-sign if a == b else sign, second)
+        left, right = complement(sign, first), complement(-sign if a == b else sign, second)
         if left is not None and right is not None:
             total = op.either(total, sign * a * (left - right))
     return total
 
 
-def _complement(sign: float, y: Node) -> Node | None:
+def complement(sign: float, y: Node) -> Node | None:
     """``1 + sign * y``, if it has a form free of cancellation."""
     if sign < 0 and y.op is op.power and y.payload == 2:
-        below, above = _complement(-1.0, y.args[0]), _complement(1.0, y.args[0])
+        below, above = complement(-1.0, y.args[0]), complement(1.0, y.args[0])
         return None if below is None or above is None else below * above
     if y.op is op.either:
-        return _complement(sign, y.args[0])
+        return complement(sign, y.args[0])
     if sign < 0 and y.op is op.divide:
         other = _other_part(y)
         return None if other is None else other / y.args[1]

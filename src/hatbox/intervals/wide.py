@@ -108,6 +108,16 @@ def somewhere(y: Interval, x: Wide) -> Wide:
     return Wide.of(y, iv.add(x.magnitude, iv.span(-np.inf, 0.0)))
 
 
+def between(y: Interval, a: Wide, b: Wide) -> Wide:
+    magnitude = iv.hull(a.magnitude, b.magnitude)
+    magnitude[0] = np.where((y[0] < 0) & (y[1] > 0), -np.inf, magnitude[0])
+    return Wide.of(y, magnitude)
+
+
+def floor(y: Interval, x: Wide) -> Wide:
+    return add(y, x, Wide(iv.span(-1.0, 0.0)))
+
+
 def positive(y: Interval, x: Wide) -> Wide:
     return Wide(np.where((x.value[0] >= 0) & (x.magnitude[0] > -np.inf), 1.0, y))
 

@@ -3,12 +3,14 @@
 Every answer is remembered, so that asking at each step of a long loop costs no more than the loop.
 """
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import TypeAlias, TypeVar
 
 import numpy as np
 
 from hatbox.graph import operations as op
+from hatbox.graph.definedness import FLAT
 from hatbox.graph.nodes import CONSTANT, Node, as_node, constant, walk
 from hatbox.graph.program import Ranges
 from hatbox.intervals import arithmetic as iv
@@ -48,12 +50,13 @@ def either(a: Node, b: Node) -> Node:
 
 
 class Facts:
-    def __init__(self, box: Box) -> None:
-        self.box = box
+    def __init__(self, box: Box, discrete: bool = False) -> None:
+        self.box, self.discrete = box, discrete
         self._ranges = Ranges({variable: iv.span(*side) for variable, side in box.items()})
         self._defined: dict[Node, Node] = {}
         self._infinite: dict[Node, Node] = {}
         self._stepped: dict[Node, bool] = {}
+        self._flat: dict[Node, bool] = {}
 
     def range(self, node: Node) -> tuple[float, float]:
         """Bounds on all the rows of `node`, wherever in the box it is defined."""
@@ -82,7 +85,21 @@ class Facts:
             defined = provided(defined, -op.greatest(-each) if node.op.reduces else each)
         if node.op.margin and self.range(margin := as_node(node.op.margin(node, *node.args)))[0] < 0:
             defined = provided(defined, op.at_least(margin, 0.0))
+        if node.op in (op.divide, op.multiply) and (indeterminate := self._indeterminate(node)) is not FALSE:
+            defined = provided(defined, negation(indeterminate))
         return defined
+
+    def _indeterminate(self, node: Node) -> Node:
+        """Where a quotient is 0/0 or a product 0 * inf, if that can happen anywhere that carries mass."""
+        if not (self.discrete or derive(node, self._flat, lambda each, *args: any(args) or each.op in FLAT)):
+            return FALSE
+        if node.op is op.divide:
+            cases = [list(map(self._vanishes, node.args))]
+        else:
+            cases = [
+                [self._vanishes(a), derive(b, self._infinite, self._infinity)] for a, b in (node.args, node.args[::-1])
+            ]
+        return functools.reduce(either, [provided(*case) for case in cases if FALSE not in case], FALSE)
 
     def _infinity(self, node: Node, *args: Node) -> Node:
         if node.op is CONSTANT:

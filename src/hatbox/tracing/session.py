@@ -64,7 +64,7 @@ class Session:
     rebinder: "Rebinder"
 
     def __init__(self, box: Box, discrete: bool = False) -> None:
-        self.facts = Facts(box)
+        self.facts = Facts(box, discrete)
         self.discrete = discrete
         self.blocked: Blocked | None = None
         #: Which arrays are traced from the start, so that traced values can be stored in them.

@@ -225,7 +225,7 @@ def _log_binom(n: Node, k: Node) -> Node:
     return gammaln(n + 1) - gammaln(k + 1) - gammaln(rest + 1)
 
 
-def affine(x: Node) -> tuple[Node, float, Node]:
+def affine(x: Node, depth: int = 0) -> tuple[Node, float, Node]:
     """Write x as ``base * scale + offset``, with a constant offset that may be data."""
     scale, offset = 1.0, as_node(0.0)
     while True:
@@ -238,6 +238,8 @@ def affine(x: Node) -> tuple[Node, float, Node]:
             x, scale = rest, scale * number.payload
         elif x.op is op.divide and number.op is CONSTANT and number.rows == 1 and number.payload and rest is x.args[0]:
             x, scale = rest, scale / number.payload
+        elif x.op is op.add and depth < 4 and (a := affine(number, depth + 1))[0] is (b := affine(rest, depth + 1))[0]:
+            return a[0], scale * (a[1] + b[1]), offset + scale * (a[2] + b[2])
         else:
             return x, scale, offset
 
