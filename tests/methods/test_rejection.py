@@ -201,6 +201,14 @@ def test_a_ratio_that_levels_off_far_away_has_a_constant(target, proposal, small
     assert smallest is None or pytest.approx(smallest, rel=2e-3) == sampler.M
 
 
+@pytest.mark.parametrize("target", [stats.gamma(2.5), stats.gumbel_r(), stats.maxwell()])
+def test_the_farthest_proposals_are_tested_like_the_rest(target):
+    sampler = hb.Rejection(target, stats.cauchy(1, 2))
+    x, log_heights, accepted = sampler.darts(200_000, rng=20)
+    with np.errstate(over="ignore"):
+        np.testing.assert_array_equal(accepted, log_heights < target.logpdf(x))
+
+
 def test_a_periodic_staircase_lives_on_the_proposal():
     sampler = hb.Rejection("floor(x) % 3", stats.uniform(0, 9))
     assert pytest.approx(18, rel=1e-3) == sampler.M

@@ -24,6 +24,7 @@ from hatbox.graph.nodes import Node
 from hatbox.graph.program import Program, Ranges
 from hatbox.graph.rewriting import simplify
 from hatbox.intervals import arithmetic as iv
+from hatbox.intervals.rounding import LARGEST
 from hatbox.jit import lean_kernel
 from hatbox.plans import Graph, Plan, TracedEnvelope, find_envelope
 from hatbox.tracing.density import Density
@@ -116,13 +117,13 @@ class Screen:
         edges = iv.blur((self.centre + squashed / (1 - np.abs(squashed)) / self.scale)[:, None], 4)[:, 0]
         low, high = curve.side
         inside = (edges[1] >= low) & (edges[0] <= high)
-        points = np.clip(edges[:, inside], low, high)
+        points = np.clip(edges[:, inside], max(low, -LARGEST), min(high, LARGEST))  # inf is no point to enclose
         if curve.discrete:
             points = np.sort([np.ceil(points[0]), np.floor(points[1])], axis=0)
         bounds = np.zeros((2, bins))
         bounds[:, inside] = np.exp(enclose(curve.chart, points) - self.log_unit) * [[1 - _SLACK], [1 + _SLACK]]
         first, last = (np.ceil(edges[0]), np.floor(edges[1])) if curve.discrete else edges
-        bounds[0, (first < low) | (last > high)] = 0.0
+        bounds[0, (first < low) | (last > high) | np.isinf(edges).any(axis=0)] = 0.0
         return np.ascontiguousarray(np.append(bounds, bounds[:, -1:], axis=1).T)
 
     def __call__(self, x: NDArray[Any], heights: Floats) -> tuple[Bools, int]:
