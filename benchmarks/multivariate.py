@@ -69,12 +69,14 @@ def nuts_rate(model, draws=100_000):
 def regressions():
     peers = {"emcee": emcee_rate, "numpyro": nuts_rate}
     peers = {name: rate for name, rate in peers.items() if importlib.util.find_spec(name)}
+    Regression(2).sampler().sample(1000, rng=0)  # loads the kernels
+    built = [(model, *timed(model.sampler)) for model in map(Regression, (10, 6, 4, 3, 2))][::-1]
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    print(f"\nPeak memory of the process through all the set-ups: {peak / 1e6:.0f} MB")
     ratios = [f"{name}, {column}" for name in peers for column in ("effective/s", "ratio")]
     header("Logistic posterior", "Set-up", "Acceptance", "Evaluations a draw", "Draws/s with set-up", *ratios)
-    Regression(2).sampler().sample(1000, rng=0)  # loads the kernels
-    for d in 2, 3, 4, 6, 10:
-        model = Regression(d)
-        sampler, set_up = timed(model.sampler)
+    for model, sampler, set_up in built:
+        d = model.d
         rate, versus = np.nan, [np.nan] * len(ratios)
         if d <= 6:
             rate = DRAWS / (set_up + timed(lambda s=sampler: s.sample(DRAWS, rng=1, workers=1))[1])
@@ -140,5 +142,3 @@ if __name__ == "__main__":
     literature()
     against_hit_and_miss()
     regressions()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(f"\nPeak memory of the whole run: {peak / 1e6:.0f} MB")

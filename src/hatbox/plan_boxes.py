@@ -63,7 +63,7 @@ def plan_estimated_boxes(density: Density) -> Plan:
     if domain.discrete or domain.dimension > estimated.MAX_DIMENSION or not np.isfinite(np.ptp(limits, axis=0)).all():
         raise UnprovableError(
             f"An envelope can be estimated for up to {estimated.MAX_DIMENSION} continuous coordinates with finite "
-            f"ends, and the domain is {domain}. Narrow it to where the mass lies, or write a density that can be traced."
+            f"ends, and the domain is {domain}. Narrow it to where the mass lies, or use hatbox.metropolis."
         )
     box = estimated.BlackBox(density.evaluate, limits, density.log)
     with np.errstate(all="ignore"):

@@ -50,6 +50,7 @@ def test_an_invalid_density_is_refused_with_a_witness(f, cause):
         (lambda x, y: 1 / (1 + x * x + y * y), PLANE, "not appear to be integrable"),
         (lambda x, y: np.exp(-((y - x * x) ** 2)), PLANE, "integrable"),
         (lambda x, y: 1 / (x * x + y * y), SQUARE, "integrable"),
+        (lambda x, y: (y > 20 * x) / (x * x + y * y), [(-1, 1)] * 2, "integrable"),
         (lambda x, y: 1 / (x * (1 + x * y)), SQUARE, "not appear to be integrable"),
         (lambda x, y: abs(x - y) ** -0.5, SQUARE, "pole along a curve"),
         (

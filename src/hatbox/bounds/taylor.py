@@ -48,7 +48,7 @@ class TaylorModel:
             self.sums = concave_sums(root, forms) if is_placed else {}
         self.root, self.variables, self.limits = root, tuple(variables), limits
         ends = {*forms, *self.sums}
-        self.rules = {node: rule_for(node) for node in walk([root], skip=ends) if node.args and node not in ends}
+        self.rules = {} if root in ends else {node: rule_for(node) for node in walk([root], skip=ends) if node.args}
         used = dict.fromkeys([root, *variables, *[arg for node in self.rules for arg in node.args]])
         self.leaves = {node: Affine(forms[node]) for node in used if node in forms and node.op is not CONSTANT}
         self._placed = Affine(np.array([placement, placement]))

@@ -69,14 +69,14 @@ class BoxSource(Source):
     def _fill_points(self, key: int, start: int, out: Floats) -> Counts:
         """First attempts go straight into `out`. The draws that remain have all had equally many."""
         first = make_proposals(self.table, key, np.arange(start, start + len(out)), np.zeros(len(out), np.int64), out)
-        waiting = first.undecided[~self.judge.reaches(out[first.undecided], first.heights)]
+        waiting = first.undecided[~self.judge.reaches(out.take(first.undecided, axis=0), first.heights)]
         proposals, evaluations, attempt = len(out), len(first.undecided), 1
         while len(waiting):
             each = self._attempts_at_once(len(waiting))
             attempts = np.tile(np.arange(attempt, attempt + each), len(waiting))
             points, undecided, heights = make_proposals(self.table, key, np.repeat(start + waiting, each), attempts)
             accepted = np.ones(len(points), bool)
-            accepted[undecided] = self.judge.reaches(points[undecided], heights)
+            accepted[undecided] = self.judge.reaches(points.take(undecided, axis=0), heights)
             done = accepted.reshape(-1, each).any(axis=1)
             last = np.where(done, accepted.reshape(-1, each).argmax(axis=1), each - 1)
             out[waiting[done]] = points[np.flatnonzero(done) * each + last[done]]

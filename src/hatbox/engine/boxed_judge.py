@@ -45,16 +45,16 @@ class GraphJudge:
         if not len(points):
             return np.zeros(0, bool)
         self._compile_if_due(len(points))
-        log_heights = heights[:, 0]
+        columns, log_heights = points.T.copy(), heights[:, 0].copy()
         with np.errstate(all="ignore"):
-            values = self._floats.values(*points.T)[0][0]
+            values = self._floats.values(*columns)[0][0]
             doubtful = ~(np.abs(values - log_heights) > _MARGIN * (1 + np.abs(log_heights))) | (values == np.inf)
             if (lost := (values == -np.inf) | ((values < _RULED_OUT / 1e9) & (log_heights < -600))).any():
                 doubtful[lost] = self._program.enclose(*map(iv.point, points[lost].T))[0][1, 0] > log_heights[lost]
             if doubtful.any():
                 values[doubtful] = self.log_density(points[doubtful])
-        low, high = self.chart.limits
-        reached: Bools = (log_heights < values) & ((low <= points) & (points <= high)).all(axis=1)
+        low, high = self.chart.limits[..., None]
+        reached: Bools = (log_heights < values) & ((low <= columns) & (columns <= high)).all(axis=0)
         return reached
 
     def log_density(self, points: Floats) -> Floats:

@@ -69,7 +69,7 @@ def stretched(chart: Chart) -> Chart:
 
 
 def _stretch(y: Node, low: float, high: float) -> tuple[Node, dict[float, Node], Node]:
-    """A map x from the whole line onto a side, ``x - end`` for each finite end, and the logarithm of the map's slope."""
+    """A map x from the whole line onto a side, ``x - end`` for each finite end, and the logarithm of its slope."""
     if high - low < np.inf:
         distances = {low: (high - low) * op.logistic(y), high: (low - high) * op.logistic(-y)}
         return low + distances[low], distances, op.log(high - low) - op.logaddexp(0.0, y) - op.logaddexp(0.0, -y)
@@ -133,19 +133,20 @@ def straightened(chart: Chart) -> Chart | None:
     Here y spans the whole line, and w, a and b are functions of the other variables.
     """
     free = {y for y, side in zip(chart.variables, chart.limits.T, strict=True) if np.isinf(side).all()}
-    start = chart
-    while change := _straighten_one(chart, free):
+    # A term that an earlier step has bent is left alone, or each step would tangle the rest further.
+    start, given = chart, {term for _, term in terms_of(chart.root)}
+    while change := _straighten_one(chart, free, given):
         y, chart = change
         free.remove(y)
     return None if chart is start else chart
 
 
-def _straighten_one(chart: Chart, free: set[Node]) -> tuple[Node, Chart] | None:
+def _straighten_one(chart: Chart, free: set[Node], given: set[Node]) -> tuple[Node, Chart] | None:
     terms = [(scale, term, set(walk([term]))) for scale, term in terms_of(chart.root)]
     # A variable that few terms hold disturbs the others least.
     for y in sorted([y for y in chart.variables if y in free], key=lambda y: sum(y in nodes for *_, nodes in terms)):
         for scale, term, nodes in terms:
-            if y not in nodes or not (found := _weighted_square(term, y)) or scale * found[0] >= 0:
+            if y not in nodes or term not in given or not (found := _weighted_square(term, y)) or scale * found[0] >= 0:
                 continue
             number, weight, u = found
             slope, rest = differentiate(u, y), replace(u, {y: constant(0.0)})
@@ -181,4 +182,5 @@ def _is_never_zero(node: Node) -> bool:
     ends = {each for each in walk([node]) if each.op is op.exp}
     parts = [] if node in ends else walk([node], skip=ends)
     products = (op.multiply, op.divide, op.negative, op.power, VARIABLE)
-    return all(each.op in products or (each.op is CONSTANT and 0 < abs(each.payload) < np.inf) for each in parts)
+    others = [each for each in parts if each.op not in products]
+    return all(each.op is CONSTANT and each.rows == 1 and 0 < abs(each.payload) < np.inf for each in others)

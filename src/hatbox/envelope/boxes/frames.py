@@ -59,7 +59,7 @@ class Frame:
         y = matrix_product(np.array([self.placement] * 2), np.concatenate([boxes, np.ones_like(boxes[:, :1])], axis=1))
         low, high = self.chart.limits[..., None]
         x = self._outputs.enclose(*np.clip(y, low, high).swapaxes(0, 1)[:, :, None])
-        found: Bools = np.isinf(x).reshape(-1, boxes.shape[-1]).any(axis=0)
+        found: Bools = np.isinf(np.concatenate(x)[:, 0]).sum(axis=0) > 0
         if self.chart.is_stretched:
             found |= ((y[0] < low * _LAST_PART) | (y[1] > high * _LAST_PART)).any(axis=0)
         return found

@@ -119,7 +119,7 @@ def assess(land: Landscape, edges: Floats, point: Floats, parents: Boxes | None,
     # By Jensen's inequality. The factor covers the error in the moments.
     loss = gap + (sag * squares).sum(axis=0) * (1 + 1e-6)
     log_beyond = _beyond(land, edges, hat, corner)
-    if (poles := np.flatnonzero((hat.peak == np.inf) & _is_speck(edges))).size:
+    if (poles := np.flatnonzero((hat.peak == np.inf) & is_speck(edges))).size:
         # Floats resolve no more of a pole at a single point. Its mass is estimated, and nothing is drawn from there.
         guess = _hat(land, edges, level, model.value + _POLE_MARGIN).log_mass
         hat.log_mass[poles] = log_beyond[poles] = guess[poles]
@@ -149,8 +149,8 @@ def _above(hat: _Hat, edges: Floats, point: Floats, value: Floats) -> Floats:
     return np.where(at_edge, 0.7, height - value)
 
 
-def _is_speck(edges: Floats) -> Bools:
-    found: Bools = (edges[1] - edges[0] <= _SPECK + 1e-14 * np.abs(edges).min(axis=0)).all(axis=0)
+def is_speck(edges: Floats, times: float = 1.0) -> Bools:
+    found: Bools = (edges[1] - edges[0] <= times * (_SPECK + 1e-14 * np.abs(edges).min(axis=0))).all(axis=0)
     return found
 
 

@@ -10,7 +10,7 @@ from hatbox.bounds.validity import Condition, open_conditions
 from hatbox.envelope.boxes import validity
 from hatbox.envelope.boxes.charts import Chart, ranges_within
 from hatbox.envelope.boxes.frames import Frame
-from hatbox.envelope.boxes.hats import Boxes
+from hatbox.envelope.boxes.hats import Boxes, is_speck
 from hatbox.envelope.boxes.search import best_partition
 from hatbox.envelope.boxes.table import BoxTable, tabulate_boxes
 from hatbox.envelope.envelope import MOST_OMITTED, Omitted
@@ -56,6 +56,9 @@ def prove_boxes(chart: Chart) -> BoxEnvelope:
         raise HatboxError("The density is zero everywhere on its domain. Check the formula and the domain.")
     drawn = boxes.is_drawn
     log_hat, log_beyond = log_sum(boxes.log_mass[drawn]), log_sum(boxes.log_beyond)
+    if (boxes.peak == np.inf).any():
+        # The point of a speck may miss its mass. The boxes around it do not, so they count as well.
+        log_beyond = np.logaddexp(log_beyond, log_sum(boxes.log_mass[is_speck(boxes.edges, 32.0)]))
     bounded = boxes.log_mass.max() < np.inf and log_beyond < log_hat + np.log(MOST_OMITTED)
     if not bounded or trial.partition.waste > 0.999:
         _refuse_infinite(frame, boxes)
@@ -69,7 +72,7 @@ def prove_boxes(chart: Chart) -> BoxEnvelope:
         )
     table = tabulate_boxes(boxes, frame.placement)
     hat, squeezed, beyond = (each + frame.log_volume for each in (log_hat, trial.partition.log_squeezed, log_beyond))
-    proven = not (frame.chart.is_stretched or (~drawn & (boxes.log_mass > -np.inf)).any())
+    proven = not (frame.chart.is_stretched or (~drawn & (boxes.peak > -np.inf)).any())
     return BoxEnvelope(
         frame, table, hat, squeezed, beyond, proven, _place(frame, boxes, int(np.argmax(boxes.log_mass)))
     )

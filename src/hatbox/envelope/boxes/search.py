@@ -92,7 +92,9 @@ def _frames(chart: Chart, trials: list[Trial]) -> Iterator[Frame]:
     bounded = np.isfinite(chart.limits)
     far = stretched(chart) if bounded.any() else chart
     if straight := straightened(far):
-        yield _whitened(straight) or Frame(straight)
+        if found := _whitened(straight):
+            yield found
+        yield Frame(straight)
     found = _whitened(chart)
     if found and bounded.all() and not found.holds_bulk():
         found = None

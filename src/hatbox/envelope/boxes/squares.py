@@ -59,7 +59,7 @@ def terms_of(total: Node) -> list[tuple[float, Node]]:
         if not pending:
             return [(scale, term) for term, scale in terms.items() if scale]
         scale, node = pending.pop()
-        if operands := _operands(node):
+        if 1e-100 < abs(scale) < 1e100 and (operands := _operands(node)):
             pending += [(scale * factor, each) for factor, each in operands[::-1]]
         else:
             terms[node] += scale
