@@ -47,6 +47,9 @@ FAR_FIELDS = {
     ),
     "one minus a square": Case(lambda x: 1 - np.tanh(x) ** 2, REAL, 2),
     "logarithm that overflows": Case(lambda x: exp(-x * x) * (np.cosh(2 * x) - 1), REAL, sqrt(pi) * math.expm1(1)),
+    "maximum that overflows": Case(
+        lambda x: exp(np.max(x * np.array([-2.0, 1, 2])) - x * x), REAL, sqrt(pi) * exp(1) * (1 + math.erf(1))
+    ),
     "floor that overflows": Case(lambda x: np.floor(10 * x) * exp(-x), POSITIVE, 1 / math.expm1(0.1)),
     "one minus a fraction": Case(lambda x: (1 - 1 / (1 + exp(-x))) / (1 + exp(-x)), REAL, 1),
 }

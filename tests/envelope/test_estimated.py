@@ -32,6 +32,7 @@ def test_what_can_be_proven_is_proven_even_when_an_estimate_is_allowed():
     ("f", "law"),
     [
         (lambda x: math.exp(-((x - 300) ** 2) / 2), stats.norm(300)),
+        (lambda x: math.exp(-((x - 1000) ** 2) / 2), stats.norm(1000)),
         (lambda x: math.exp(-x / 1e-20), stats.expon(scale=1e-20)),
         (lambda x: 1 / (1 + x * x), stats.cauchy()),
         (lambda x: x**-0.5 * math.exp(-x), stats.gamma(0.5)),

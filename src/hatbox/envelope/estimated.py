@@ -15,7 +15,7 @@ from hatbox.bounds.lines import Lines
 from hatbox.bounds.validity import negative_at
 from hatbox.envelope.bands import Bands
 from hatbox.envelope.envelope import Envelope, finish
-from hatbox.envelope.refinement import Budget, Cells, refine
+from hatbox.envelope.refinement import HAT, Budget, Cells, refine
 from hatbox.errors import EnvelopeError, HatboxError
 from hatbox.progress import Progress
 
@@ -35,7 +35,7 @@ def estimate_envelope(
     box = BlackBox(function, is_log, discrete)
     with np.errstate(all="ignore"), Progress(MOST_CELLS, "cells") as progress:
         edges, beyond = _explore(box, low, high)
-        cells = refine(box.assess(0, edges), box.assess, Budget(64, MOST_CELLS), discrete, progress.update)
+        cells = refine(_first_cells(box, edges), box.assess, Budget(64, MOST_CELLS), discrete, progress.update)
         if (stuck := ~cutting.divisible(cells.edges, discrete) & (cells.log_excess > cells.log_reference())).any():
             raise EnvelopeError(
                 f"No envelope can be estimated near x = {cells.edges[0, stuck][0]:.17g}, where the density has a pole. "
@@ -101,6 +101,19 @@ class BlackBox:
             )
         reached: Bools = log_height < y
         return reached
+
+
+def _first_cells(box: BlackBox, edges: Floats) -> Cells:
+    """Where the first probes find nothing, try closer ones at moderate sizes."""
+    cells = box.assess(0, edges)
+    if cells.log_total(HAT) == -np.inf:
+        moderate = (np.abs(edges).max(axis=0) > 1e-9) & (np.abs(edges).min(axis=0) < 1e9)
+        cells = box.assess(0, cutting.split(edges, np.where(moderate, 16, 1), box.discrete)[0])
+    if cells.log_total(HAT) == -np.inf:
+        raise HatboxError(
+            "The density is zero at every point that was tried. If it has a narrow peak, narrow the domain to it."
+        )
+    return cells
 
 
 def _finite(x: Floats, y: Floats) -> Floats:

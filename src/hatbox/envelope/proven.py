@@ -15,7 +15,7 @@ from hatbox.bounds.ends import DivergenceError, End, Remainder, remainders
 from hatbox.envelope import singularities
 from hatbox.envelope.atlas import COSTLY, Atlas, stretches
 from hatbox.envelope.envelope import Envelope, finish, omitted_share
-from hatbox.envelope.refinement import GUESS, HAT, LOUD, SQUEEZE, Budget, Cells, refine
+from hatbox.envelope.refinement import GUESS, HAT, SQUEEZE, Budget, Cells, refine
 from hatbox.errors import HatboxError
 from hatbox.graph import operations as op
 from hatbox.graph.differences import sharpen_differences
@@ -149,14 +149,16 @@ class _Proof:
 
     def _short_of_overflow(self, cells: Cells) -> Cells:
         """Where even the logarithm of a term overflows, as that of exp(2 * x) does, the tail starts a little sooner."""
-        heavy = cells.log_masses[HAT] > cells.log_total(GUESS)
-        for index in np.flatnonzero(heavy & (np.abs(cells.edges).min(axis=0) == cutting.BRINK) & (cells.chart == 0)):
+        if not cells.unbounded.any():
+            return cells
+        outermost = (np.abs(cells.edges).min(axis=0) == cutting.BRINK) & (cells.chart == 0)
+        for index in np.flatnonzero(outermost & cells.unbounded):
             side = int(cells.edges[0, index] > 0)
-            least, most = self.plain.enclose(iv.point(cells.edges[side, index]), wide=True)[0][:, 0]
-            if math.isinf((self.low, self.high)[side]) and most > max(least + LOUD, cells.log_total(GUESS) - 800):
+            most = self.plain.enclose(iv.point(cells.edges[side, index]), wide=True)[0][1, 0]
+            if math.isinf((self.low, self.high)[side]) and most == np.inf:
                 self.reach = (self.reach[0], cutting.BRINK) if side else (-cutting.BRINK, self.reach[1])
         inside = (cells.edges[0] >= self.reach[0]) & (cells.edges[1] <= self.reach[1]) | (cells.chart != 0)
-        return cells if inside.all() else cells.take(inside)
+        return cells.take(inside)
 
     def _settle_ends(self, atlas: Atlas, cells: Cells) -> tuple[Cells, list[Remainder]]:
         """Weigh the tails, and each sliver at the origin of a chart. A heavy sliver gets a logarithmic chart."""
@@ -184,6 +186,8 @@ class _Proof:
                     deep = np.geomspace(_DEEPEST_LOG, each.start, 64)
                     parts.append(atlas.assess(len(atlas.charts) - 1, np.array([deep[:-1], deep[1:]])))
                     (remainder,) = remainders(chart, [each._replace(start=_DEEPEST_LOG)], negligible)
+                elif remainder.log_mass == np.inf and each.start > (sooner := math.log(cutting.BRINK)):
+                    (remainder,) = remainders(chart, [each._replace(start=sooner)], negligible)
                 beyond.append(remainder)
         return Cells.join(parts), beyond
 

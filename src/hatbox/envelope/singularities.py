@@ -108,9 +108,9 @@ def refuse_unbounded(cells: Cells, charts: Sequence[Chart], discrete: bool, sing
             f"The density is infinite or undefined (NaN) at k = {cells.edges[0, single][0]:.0f}. "
             "Leave that point out of the domain, or give it a value with np.where."
         )
-    cause = (
-        f"it has {singular_points} singular points or more" if singular_points > 32 else "its terms may cancel there"
-    )
+    cause = "its terms may cancel there, or give NaN as 0 * inf does"
+    if singular_points > 32:
+        cause = f"it has {singular_points} singular points or more"
     raise UnprovableError(
         f"No finite bound was found for the density {_describe(cells, charts, discrete)}; {cause}. "
         "Narrow the domain, rewrite the formula, or pass allow_estimate=True for an envelope that is not proven."

@@ -28,7 +28,8 @@ def cancel_gammas(root: Node, ranges: Ranges) -> Node:
             anchor, step = anchors[node]
             splits[node] = -polygamma_gap(node.args[0], step, payload=-1), {anchor: constant(np.ones(node.rows))}
         elif not any(multiples for _, multiples in args) or (split := _linear(node, args)) is None:
-            splits[node] = node.with_args(*map(_joined, args)), {}
+            whole = [arg if arg.op is op.anchored and splits[arg][1] else _joined(splits[arg]) for arg in node.args]
+            splits[node] = node.with_args(*whole), {}
         else:
             splits[node] = split
     return _joined(splits[root])
@@ -60,6 +61,8 @@ def _linear(node: Node, args: list[Split]) -> Split | None:
         return node.with_args(*rests), {
             key: zero + first.get(key, 0.0) + second.get(key, 0.0) for key in first | second
         }
+    if node.op is op.anchored and args[0][1]:  # gammaln(1 + x) vanishes at 0, but matters more far out
+        return args[0]
     factor = node.args[-1].op is CONSTANT and node.op in (op.multiply, op.divide)
     if node.op in (op.negative, op.total) or factor:
         return node.with_args(*rests), {key: node.op(each, *node.args[1:]) for key, each in args[0][1].items()}
