@@ -1,7 +1,7 @@
 """Choosing how to draw from a density."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -117,6 +117,10 @@ def plan_envelope(envelope: Envelope, domain: Domain) -> Plan:
         envelope.log_density,
         envelope,
     )
+
+
+def is_weights(f: Any) -> bool:
+    return not (callable(f) or isinstance(f, str)) and (isinstance(f, Sequence) or hasattr(f, "__array__"))
 
 
 def plan_weights(weights: ArrayLike, domain: Any, log: bool) -> Plan:

@@ -1,6 +1,5 @@
 """The sampler that most users want."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from numpy.typing import DTypeLike
@@ -10,7 +9,7 @@ from hatbox.engine.bits import Seed
 from hatbox.engine.request import Shape
 from hatbox.engine.source import Source
 from hatbox.envelope.tightening import tightened
-from hatbox.plans import plan_density, plan_envelope, plan_weights
+from hatbox.plans import is_weights, plan_density, plan_envelope, plan_weights
 from hatbox.structure import plan_joint
 from hatbox.tracing.density import Density
 
@@ -58,7 +57,7 @@ class Sampler(Distribution):
     def __init__(
         self, f: Any, domain: Any = None, *, log: bool = False, discrete: bool = False, allow_estimate: bool = False
     ) -> None:
-        if not (callable(f) or isinstance(f, str)) and (isinstance(f, Sequence) or hasattr(f, "__array__")):
+        if is_weights(f):
             super().__init__(plan_weights(f, domain, log), "weights")
         else:
             density = Density.of(f, domain, log=log, discrete=discrete)

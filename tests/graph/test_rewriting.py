@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 from hatbox.bounds.anchoring import anchor
+from hatbox.bounds.slopes import log_slope
 from hatbox.graph import operations as op
+from hatbox.graph.derivatives import differentiate
 from hatbox.graph.logarithms import log_form
-from hatbox.graph.nodes import constant, variable, walk
+from hatbox.graph.nodes import constant, substitute, variable, walk
 from hatbox.graph.program import Program, Ranges
 from hatbox.graph.rewriting import simplify
 from hatbox.intervals import arithmetic as iv
@@ -86,3 +88,18 @@ def test_an_anchored_graph_is_accurate_beside_its_origin_and_unchanged_away_from
 
 def test_anchoring_keeps_a_small_offset_that_the_formula_means():
     assert enclosure(anchor((x - 1) + 1e-30, x, 1.0), 0, 0).tolist() == [1e-30, 1e-30]
+
+
+@pytest.mark.parametrize(
+    ("root", "origin"), [((1 - x**3) ** 0.5, 1.0), (x - op.sin(x), 0.0), (op.cos(x) - 0.5, np.pi / 3)]
+)
+def test_the_log_slope_of_an_anchored_graph_is_t_times_its_derivative(root, origin):
+    t = np.array([-0.3, -0.01])
+    low, high = Program([log_slope(anchor(root, x, origin), x)], [x]).enclose(iv.point(t))[0][:, 0]
+    exact = t * values(differentiate(root, x), origin + t)
+    assert low == pytest.approx(exact, rel=1e-6)
+    assert high == pytest.approx(exact, rel=1e-6)
+
+
+def test_a_replacement_is_not_replaced_in_turn():
+    assert substitute(op.log(x), {x: op.exp(x)}) is x

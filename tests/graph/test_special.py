@@ -65,6 +65,8 @@ def as_scipy_has_it(name, args, points):
 
 @pytest.mark.parametrize("name", sorted(FUNCTIONS))
 def test_values_and_domains_are_scipys(name):
+    if name == "fdtr" and np.lib.NumpyVersion(scipy.__version__) < "1.17.0":
+        pytest.skip("SciPy's own fdtr loses digits for a tiny argument there")
     points = COUNTS if name in ON_COUNTS else REALS
     for args in ARGUMENTS.get(name, [(x,)]):
         built = FUNCTIONS[name](*args)

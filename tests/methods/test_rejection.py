@@ -232,7 +232,7 @@ def test_samplers_and_weights_as_targets():
 
 
 def test_many_tied_coordinates_need_no_boxes(monkeypatch):
-    monkeypatch.setattr("hatbox.plan_boxes.plan_boxes", lambda *_, **__: pytest.fail("boxes were built"))
+    monkeypatch.setattr("hatbox.structure.boxes.plan_boxes", lambda *_, **__: pytest.fail("boxes were built"))
     ball = hb.Rejection(lambda x: np.sum(x * x) < 1, [stats.uniform(-1, 2)] * 7)
     assert ball.guarantee == "proven" and pytest.approx(2**7, rel=1e-3) == ball.M
     assert_fits(np.linalg.norm(ball.sample(10_000, rng=19), axis=1) ** 7, UNIFORM.cdf)

@@ -18,7 +18,7 @@ from hatbox.engine.boxed import make_proposals
 from hatbox.engine.boxed_kernel import fall
 from hatbox.envelope.boxes import search
 from hatbox.envelope.boxes.table import GAP
-from hatbox.plan_boxes import plan_boxes
+from hatbox.structure.boxes import plan_boxes
 from hatbox.tracing.density import Density
 
 LINE, HALF, UNIT = (-np.inf, np.inf), (0, np.inf), (0, 1)

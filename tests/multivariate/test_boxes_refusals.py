@@ -9,7 +9,7 @@ from fit import assert_fits
 import hatbox as hb
 from hatbox.distribution import Distribution
 from hatbox.envelope.boxes import search
-from hatbox.plan_boxes import plan_boxes, plan_estimated_boxes
+from hatbox.structure.boxes import plan_boxes, plan_estimated_boxes
 from hatbox.tracing.density import Density
 
 PLANE, SQUARE = [(-np.inf, np.inf)] * 2, [(0, 1)] * 2

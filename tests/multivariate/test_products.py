@@ -219,7 +219,10 @@ def test_lattices_that_are_refused(f, side, message):
         hb.Sampler(f, [side] * 2, discrete=True)
 
 
-def test_no_estimate_is_offered_in_several_dimensions():
-    with pytest.raises(hb.UnprovableError, match=r"ellipj.*only in one dimension") as refusal:
-        hb.Sampler(lambda x, y: special.ellipj(x, y)[2], [UNIT] * 2)
-    assert "pass allow_estimate" not in str(refusal.value)
+def test_a_black_box_of_several_variables_is_estimated_only_on_request():
+    def f(x, y):
+        return special.ellipj(x, y)[2]
+
+    with pytest.raises(hb.UnprovableError, match=r"ellipj.*allow_estimate=True"):
+        hb.Sampler(f, [UNIT] * 2)
+    assert hb.Sampler(f, [UNIT] * 2, allow_estimate=True).guarantee == "estimated"

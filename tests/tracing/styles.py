@@ -600,7 +600,7 @@ add("stretched_table", lambda a: np.interp(1.0, KNOTS * (1 + a), HEIGHTS), UNIT)
 add("meshgrid", lambda x: np.exp(-sum(g**2 for g in np.meshgrid(np.atleast_1d(x), KNOTS))).sum(), UNIT)
 add("change_point", lambda t: 0.01 * np.sum(COUNTS[: int(t)]) + 0.01 * COUNTS[t < TIMES].mean(), (0, 9), log=True)
 add("cumulative", lambda a: integrate.cumulative_trapezoid(np.exp(-a * TIMES), TIMES)[-1] + np.i0(a), UNIT)
-add("array_namespace", lambda x: x.__array_namespace__().exp(x) + np.kron([x, 1], [1, x]).sum(), UNIT)
+add("array_namespace", lambda x: x.__array_namespace__().exp(x) + np.kron([x, x**0], [x**0, x]).sum(), UNIT)
 add("truth_sums", lambda x: ((x > 1) + (x > 2)) + 3 * ((sqrt(x) > 1) + (float(x) > 2)), (0, 3))
 add("decades_of_a_floor", lambda x: np.floor(np.log10(np.floor(x))) + np.round(np.floor(x) / 2) % 2, (998, 1003))
 

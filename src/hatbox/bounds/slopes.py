@@ -21,7 +21,9 @@ def log_slope(root: Node, x: Node) -> Node:
             continue
         of_args = [elasticities.get(arg, _ZERO) for arg in node.args]
         if (elasticity := _algebraic_elasticity(node, of_args)) is not None:
-            slopes[node], elasticities[node] = chain_rule(node, slopes), elasticity
+            # The rule of an anchored node is for the derivative by t itself, but its plain formula has this slope too.
+            slopes[node] = slopes.get(node.args[0], _ZERO) if node.op is op.anchored else chain_rule(node, slopes)
+            elasticities[node] = elasticity
             if not _is_linear(node, slopes):
                 slopes[node] = op.either(slopes[node], node * elasticity)
             continue

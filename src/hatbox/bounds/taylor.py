@@ -16,7 +16,7 @@ from hatbox.bounds.taylor_sums import concave_sums
 from hatbox.bounds.taylor_sweep import Expansion, Sweep, shared_out
 from hatbox.graph import operations as op
 from hatbox.graph.logarithms import with_magnitudes
-from hatbox.graph.nodes import CONSTANT, Node, replace, variable, walk
+from hatbox.graph.nodes import CONSTANT, Node, substitute, variable, walk
 from hatbox.graph.program import Program, Ranges
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals import elementary
@@ -95,7 +95,7 @@ class TaylorModel:
         """The graph in terms of its affine nodes of one row, for plain and for wide intervals."""
         inputs = [node for node in self.leaves if node.rows == 1]
         names = [variable(f"leaf {i}") for i in range(len(inputs))]
-        root = replace(self.root, dict(zip(inputs, names, strict=True)))
+        root = substitute(self.root, dict(zip(inputs, names, strict=True)))
         parts = [part for term in _terms(root) for part in (term, op.log_size(term))]
         return Program([root], names), Program([with_magnitudes(each) for each in (root, *parts)], names), inputs
 

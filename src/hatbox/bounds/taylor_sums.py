@@ -15,7 +15,7 @@ from hatbox.bounds.taylor_rules import DERIVATIVE_ULPS
 from hatbox.graph import operations as op
 from hatbox.graph.conditions import slope_sign
 from hatbox.graph.derivatives import differentiate
-from hatbox.graph.nodes import CONSTANT, Node, replace, variable, walk
+from hatbox.graph.nodes import CONSTANT, Node, substitute, variable, walk
 from hatbox.graph.program import Program
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals.arithmetic import Interval
@@ -127,7 +127,7 @@ def _tabulate(term: Node, weights: Floats, forms: Mapping[Node, Interval]) -> Co
     if len(inputs) != 1 or any(node.op.reduces or (not node.args and node.rows > 1) for node in steps):
         return None
     u = variable("u")
-    function = replace(term, dict.fromkeys(inputs, u))
+    function = substitute(term, dict.fromkeys(inputs, u))
     slope = differentiate(function, u)
     tangent, bend = Program([function, slope], [u]), Program([differentiate(slope, u)], [u])
     leaf = Affine(forms[inputs.pop()])

@@ -59,7 +59,7 @@ def _rule(operation: Operation, payload: Any) -> Any:
 def _from_shape(shape: Any, function: Callable[..., Any] | None = None) -> Unary:
     if isinstance(shape, Monotone):
         return spans.monotone(
-            function or shape.function, (shape.low, shape.high), shape.rising, shape.accuracy, shape._pins
+            function or shape.function, (shape.low, shape.high), shape.rising, shape.accuracy, shape.pins
         )
     if isinstance(shape, Wave):
         return spans.wave(shape.function, shape.slope)

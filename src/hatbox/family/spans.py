@@ -8,7 +8,14 @@ from numpy import inf
 
 from hatbox.arrays import Floats
 from hatbox.graph.scalars import for_scalars
-from hatbox.intervals.rounding import ELEMENTARY, LARGEST, SMALLEST, Accuracy, _product_down, _quotient_down, _sum_down
+from hatbox.intervals.rounding import (
+    ELEMENTARY,
+    Accuracy,
+    add_ends,
+    divide_ends,
+    multiply_ends,
+    pad_ends,
+)
 from hatbox.jit import lean_kernel
 
 Span: TypeAlias = tuple[float, float]
@@ -21,40 +28,23 @@ ELEMENTARY_ERROR = ELEMENTARY.relative
 
 @lean_kernel
 def add(a: Span, b: Span) -> Span:
-    low, high = _sum_down(a[0], b[0]), -_sum_down(-a[1], -b[1])
-    # inf - inf at one end only: a true infinity meets a finite number of unknown size, and wins.
-    return low if low == low else high if high == high else -inf, high if high == high else low if low == low else inf
+    return add_ends(a[0], a[1], b[0], b[1])
 
 
 @lean_kernel
 def multiply(a: Span, b: Span) -> Span:
-    (p, q), (r, s) = a, b
-    if p >= 0:
-        return _product_down(p if r >= 0 else q, r), -_product_down(-(q if s >= 0 else p), s)
-    if q <= 0:
-        return _product_down(p if s >= 0 else q, s), -_product_down(-(q if r >= 0 else p), r)
-    return min(_product_down(p, s), _product_down(q, r)), -min(_product_down(-p, r), _product_down(-q, s))
+    return multiply_ends(a[0], a[1], b[0], b[1])
 
 
 @lean_kernel
 def divide(a: Span, b: Span) -> Span:
-    (p, q), (r, s) = a, b
-    if r < 0:
-        p, q, r, s = -q, -p, -s, -r
-    if (r >= 0 and s > 0) or (p == q == 0 and r < s):
-        return _quotient_down(p, s if p >= 0 else r), -_quotient_down(-q, r if q >= 0 else s)
-    return ENTIRE
+    return divide_ends(a[0], a[1], b[0], b[1])
 
 
 @lean_kernel
 def padded(low: float, high: float, relative: float, absolute: float) -> Span:
     """The values of a library function, widened by its accuracy."""
-    absolute += 4 * SMALLEST
-    least, most = min(low, LARGEST), max(high, -LARGEST)
-    return (
-        least - (abs(least) * relative + absolute) if low == low else -inf,
-        most + (abs(most) * relative + absolute) if high == high else inf,
-    )
+    return pad_ends(low, high, relative, absolute)
 
 
 def negate(x: Span) -> Span:

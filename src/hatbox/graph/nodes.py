@@ -211,11 +211,7 @@ def transform(root: Node, rule: Callable[[Node], Node]) -> Node:
 
 
 def substitute(root: Node, replacements: Mapping[Node, Node]) -> Node:
-    return transform(root, lambda node: replacements.get(node, node))
-
-
-def replace(root: Node, replacements: Mapping[Node, Node]) -> Node:
-    """Replace nodes all at once. Unlike `substitute`, it never replaces what a replacement simplifies to."""
+    """Replace nodes all at once. What a replacement holds, or simplifies to, is never replaced in turn."""
     new = dict(replacements)
     for node in walk([root], skip=replacements):
         if node not in new:

@@ -1,6 +1,6 @@
 """Evaluation of a graph over many cells at once: in floats, in intervals, or in wide intervals."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -107,6 +107,11 @@ class Ranges:
 
     def __init__(self, known: Mapping[Node, Interval], *, blurred: bool = False) -> None:
         self._known, self._blurred = dict(known), blurred
+
+    @classmethod
+    def over(cls, variables: Iterable[Node], sides: Iterable[Any]) -> "Ranges":
+        """For variables that each lie within a (low, high) pair."""
+        return cls({x: iv.span(*side) for x, side in zip(variables, sides, strict=True)})
 
     def __getitem__(self, root: Node) -> Interval:
         known = self._known

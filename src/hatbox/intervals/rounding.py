@@ -146,14 +146,29 @@ def _quotient_down(a: float, b: float) -> float:
 
 
 @step
-def _product(p: float, q: float, r: float, s: float) -> tuple[float, float]:
-    """[p, q] times [r, s]."""
+def add_ends(p: float, q: float, r: float, s: float) -> tuple[float, float]:
+    """[p, q] plus [r, s]. This and the next three steps serve compiled code that holds one interval at a time."""
+    return _known_ends(_sum_down(p, r), -_sum_down(-q, -s))
+
+
+@step
+def pad_ends(low: float, high: float, relative: float, absolute: float) -> tuple[float, float]:
+    absolute += 4 * SMALLEST
+    least, most = min(low, LARGEST), max(high, -LARGEST)
+    return (
+        least - (abs(least) * relative + absolute) if low == low else -np.inf,
+        most + (abs(most) * relative + absolute) if high == high else np.inf,
+    )
+
+
+@step
+def multiply_ends(p: float, q: float, r: float, s: float) -> tuple[float, float]:
     low = min(_product_down(p, r if p >= 0 else s), _product_down(q, r if q >= 0 else s))
     return low, -min(_product_down(-p, s if p >= 0 else r), _product_down(-q, s if q >= 0 else r))
 
 
 @step
-def _quotient(p: float, q: float, r: float, s: float) -> tuple[float, float]:
+def divide_ends(p: float, q: float, r: float, s: float) -> tuple[float, float]:
     if r < 0:
         p, q, r, s = -q, -p, -s, -r
     known = ((r >= 0) & (s > 0)) | ((p == 0) & (q == 0) & (r < s))
@@ -167,13 +182,13 @@ def _combine(kind: int, a: Floats, b: Floats, out: Floats) -> None:
     n = np.uint64(len(out) // 2)
     if kind == _ADD:
         for i in range(n):
-            out[i], out[n + i] = _known_ends(_sum_down(a[i], b[i]), -_sum_down(-a[n + i], -b[n + i]))
+            out[i], out[n + i] = add_ends(a[i], a[n + i], b[i], b[n + i])
     elif kind == _MULTIPLY:
         for i in range(n):
-            out[i], out[n + i] = _product(a[i], a[n + i], b[i], b[n + i])
+            out[i], out[n + i] = multiply_ends(a[i], a[n + i], b[i], b[n + i])
     else:
         for i in range(n):
-            out[i], out[n + i] = _quotient(a[i], a[n + i], b[i], b[n + i])
+            out[i], out[n + i] = divide_ends(a[i], a[n + i], b[i], b[n + i])
 
 
 @kernel
@@ -186,7 +201,7 @@ def _matrix_product(a: Interval, b: Interval) -> Interval:
             if p == q == 0:
                 continue
             for i in range(len(low)):
-                least, most = _product(p, q, b_low[i], b_high[i])
+                least, most = multiply_ends(p, q, b_low[i], b_high[i])
                 low[i], high[i] = _sum_down(low[i], least), -_sum_down(-high[i], -most)
         for i in range(len(low)):
             low[i], high[i] = low[i] if low[i] == low[i] else -np.inf, high[i] if high[i] == high[i] else np.inf
@@ -220,11 +235,8 @@ def _total(x: Interval) -> Interval:
 
 @lean_kernel
 def _widen(y: Floats, relative: float, absolute: float, x: Floats, pins: Floats) -> None:
-    absolute += 4 * SMALLEST
     for i in range(y.shape[1]):
-        low, high = min(y[0, i], LARGEST), max(y[1, i], -LARGEST)
-        y[0, i] = low - (abs(low) * relative + absolute) if y[0, i] == y[0, i] else -np.inf
-        y[1, i] = high + (abs(high) * relative + absolute) if y[1, i] == y[1, i] else np.inf
+        y[0, i], y[1, i] = pad_ends(y[0, i], y[1, i], relative, absolute)
     for pin in range(len(pins)):
         at, least, most = pins[pin, 0], pins[pin, 1], pins[pin, 2]
         for i in range(y.shape[1]):

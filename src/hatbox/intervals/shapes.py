@@ -26,7 +26,7 @@ class Monotone:
         self.function, self.accuracy = function, accuracy
         self.low, self.high = min(pins), max(pins)
         self.rising = pins[self.low] < pins[self.high]
-        self._pins = np.array([(at if self.rising else -at, *_bracket(value)) for at, value in pins.items()], float)
+        self.pins = np.array([(at if self.rising else -at, *_bracket(value)) for at, value in pins.items()], float)
 
     def __call__(self, x: Interval) -> Interval:
         if self.low > -np.inf:
@@ -34,8 +34,8 @@ class Monotone:
         if self.high < np.inf:
             x = np.minimum(x, self.high)
         if self.rising:
-            return widen(self.function(x), self.accuracy, x, self._pins)
-        return widen(self.function(x[::-1]), self.accuracy, negate(x), self._pins)
+            return widen(self.function(x), self.accuracy, x, self.pins)
+        return widen(self.function(x[::-1]), self.accuracy, negate(x), self.pins)
 
 
 def _bracket(value: float) -> tuple[float, float]:

@@ -1,6 +1,5 @@
 """Evaluating a target at many points, for the methods that need no bounds on it."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,23 +8,16 @@ from numpy.typing import NDArray
 
 from hatbox.arrays import Bools, Floats
 from hatbox.bounds.validity import negative_at, open_conditions
-from hatbox.domain import Domain
 from hatbox.errors import HatboxError, UnprovableError
 from hatbox.graph.logarithms import log_form
-from hatbox.graph.nodes import Node
 from hatbox.graph.program import Program, Ranges
 from hatbox.graph.rewriting import simplify
-from hatbox.intervals import arithmetic as iv
 from hatbox.methods.coverage import place, within
 from hatbox.methods.proposals import Proposal
 from hatbox.tracing.density import Density
 
 _TEST_POINTS = 8
 _BLACK_BOX_COST = 1000
-
-
-def ranges_on(variables: Sequence[Node], domain: Domain) -> Ranges:
-    return Ranges({x: iv.span(*side) for x, side in zip(variables, domain.sides, strict=True)})
 
 
 class LogTarget:
@@ -37,7 +29,7 @@ class LogTarget:
         with suppress(UnprovableError), np.errstate(all="ignore"):
             density.verify(root := density.trace(), trial[within(self.domain, trial)][:_TEST_POINTS])
             root = simplify(root)
-            ranges = ranges_on(density.variables, self.domain)
+            ranges = Ranges.over(density.variables, self.domain.sides)
             # The log form does not underflow, but it hides a wrong sign.
             slacks = [each.slack for each in open_conditions(root, ranges, is_log=density.log)]
             self._program = Program([log_form(root, ranges, is_log=density.log), *slacks], density.variables)

@@ -19,13 +19,13 @@ from hatbox.errors import EnvelopeError, UnprovableError
 from hatbox.graph.factors import separate
 from hatbox.graph.logarithms import log_form, with_magnitudes
 from hatbox.graph.nodes import Node, constant
-from hatbox.graph.program import Program
+from hatbox.graph.program import Program, Ranges
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals.rounding import LARGEST
 from hatbox.intervals.wide import Wide
 from hatbox.methods.coverage import missed, overlap, place, uncovered, within
 from hatbox.methods.curves import NANOSECONDS_PER_OPERATION, Curve, Screen, logarithm
-from hatbox.methods.evaluation import LogRatio, ranges_on
+from hatbox.methods.evaluation import LogRatio
 from hatbox.methods.survey import FEW_TIED
 from hatbox.methods.throwing import in_digits
 from hatbox.plans import Graph, Plan, TracedEnvelope
@@ -119,7 +119,7 @@ class ProvenRatio:
             self._separate(log_f, log_g, variables, log_mass)
 
     def _separate(self, log_f: Node, log_g: Node, variables: Sequence[Node], log_mass: float) -> None:
-        ranges = ranges_on(variables, self.domain)
+        ranges = Ranges.over(variables, self.domain.sides)
         blocks = [separate(root, variables, ranges, is_log=True, presume=False).blocks for root in (log_f, log_g)]
         tied = {axis for each in chain(*blocks) if len(each.coordinates) > 1 for axis in each.coordinates}
 
@@ -185,7 +185,7 @@ def _refuse_positive(found: Supremum, support: Domain) -> None:
 
 def _expanded(root: Node, variables: Sequence[Node], domain: Domain) -> Node:
     with np.errstate(all="ignore"):
-        return log_form(root, ranges_on(variables, domain), is_log=True)
+        return log_form(root, Ranges.over(variables, domain.sides), is_log=True)
 
 
 class AssertedTest:

@@ -9,7 +9,8 @@ from hatbox.bounds.validity import open_conditions
 from hatbox.distribution import Distribution
 from hatbox.envelope.refinement import log_sum
 from hatbox.errors import EnvelopeError, UnprovableError
-from hatbox.methods.evaluation import LogRatio, ranges_on
+from hatbox.graph.program import Ranges
+from hatbox.methods.evaluation import LogRatio
 from hatbox.methods.proposals import Proposal
 from hatbox.plans import Plan, plan_density
 from hatbox.structure import plan_joint
@@ -38,7 +39,9 @@ def plan_target(density: Density, allow_estimate: bool = False) -> Plan | None:
         except EnvelopeError as error:
             raise _unbounded(error) from error
     with np.errstate(all="ignore"):
-        valid = not open_conditions(density.trace(), ranges_on(density.variables, density.domain), is_log=density.log)
+        valid = not open_conditions(
+            density.trace(), Ranges.over(density.variables, density.domain.sides), is_log=density.log
+        )
     try:
         return plan_joint(density, most_boxed=FEW_TIED if valid else math.inf)
     except EnvelopeError as error:

@@ -1,6 +1,5 @@
 """What may stand for the target of a method: all that `Sampler` takes, and a sampler too."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +11,7 @@ from hatbox.domain import Domain
 from hatbox.errors import HatboxError, UnprovableError
 from hatbox.graph.nodes import Node, substitute
 from hatbox.methods.curves import logarithm
-from hatbox.plans import Graph, Plan, TracedEnvelope, plan_weights
+from hatbox.plans import Graph, Plan, TracedEnvelope, is_weights, plan_weights
 from hatbox.tables.tabulated import Tabulated
 from hatbox.tracing.density import Density
 
@@ -23,17 +22,13 @@ def density_of(f: Any, domain: Any, *, log: bool, discrete: bool = False) -> Den
     """As `Density.of`. A sampler stands for its normalised density, and `domain` truncates it."""
     if isinstance(f, Distribution):
         return _Planned(f._plan, f._normalizer[0], f._name, domain)
-    if _is_vector(f):
+    if is_weights(f):
         return _Planned(plan_weights(f, domain, log), 0.0, "weights", None)
     return Density.of(f, domain, log=log, discrete=discrete)
 
 
 def brings_domain(f: Any) -> bool:
-    return _is_vector(f) or hasattr(f, "support") or hasattr(f, "logpdf") or isinstance(f, Tabulated)
-
-
-def _is_vector(f: Any) -> bool:
-    return not (callable(f) or isinstance(f, str)) and (isinstance(f, Sequence) or hasattr(f, "__array__"))
+    return is_weights(f) or hasattr(f, "support") or hasattr(f, "logpdf") or isinstance(f, Tabulated)
 
 
 def log_root(plan: Plan, x: Node) -> Node | None:

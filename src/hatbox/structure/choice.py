@@ -16,7 +16,6 @@ from hatbox.graph.logarithms import log_form
 from hatbox.graph.nodes import Node, substitute, variable
 from hatbox.graph.program import Ranges
 from hatbox.graph.quadratic import Quadratic, read_quadratic
-from hatbox.intervals import arithmetic as iv
 from hatbox.plans import Graph, Plan, find_envelope, plan_envelope
 from hatbox.progress import Progress
 from hatbox.structure.lattice import plan_lattice
@@ -40,12 +39,12 @@ def plan_joint(density: Density, allow_estimate: bool = False, *, most_boxed: fl
         with np.errstate(all="ignore"):
             plan = _Piece(root, density.variables, domain, density.log, most_boxed).plan_whole()
         density.verify(root, _some_draws(plan, _TEST_POINTS))
-    except UnprovableError as error:
-        cause, offer, _ = str(error).partition(", or pass allow_estimate=True")
-        if not (offer or allow_estimate):
+    except UnprovableError:
+        if not allow_estimate:
             raise
-        remedy = "allow_estimate=True serves only in one dimension, but hatbox.metropolis takes any function."
-        raise UnprovableError(f"{cause.rstrip('.')}. {remedy}") from error.__cause__
+        from hatbox.structure.boxes import plan_estimated_boxes
+
+        return plan_estimated_boxes(density)
     return plan
 
 
@@ -59,7 +58,7 @@ class _Piece(NamedTuple):
     most_boxed: float
 
     def ranges(self) -> Ranges:
-        return Ranges({each: iv.span(*side) for each, side in zip(self.variables, self.domain.sides, strict=True)})
+        return Ranges.over(self.variables, self.domain.sides)
 
     def plan_whole(self) -> Plan:
         ranges = self.ranges()
@@ -97,7 +96,7 @@ class _Piece(NamedTuple):
         return plan and best_of(plan, self._plan_boxes)
 
     def _plan_boxes(self) -> Plan:
-        from hatbox.plan_boxes import plan_boxes
+        from hatbox.structure.boxes import plan_boxes
 
         if self.domain.dimension > self.most_boxed:
             raise EnvelopeError(f"The density ties {self.domain.dimension} coordinates together.")

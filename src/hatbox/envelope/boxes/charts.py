@@ -13,7 +13,7 @@ from hatbox.envelope.boxes.forms import taylor_form
 from hatbox.envelope.boxes.squares import terms_of
 from hatbox.graph import operations as op
 from hatbox.graph.derivatives import differentiate
-from hatbox.graph.nodes import CONSTANT, VARIABLE, Node, constant, replace, walk
+from hatbox.graph.nodes import CONSTANT, VARIABLE, Node, constant, substitute, walk
 from hatbox.graph.program import Ranges
 from hatbox.graph.quadratic import degrees_of
 from hatbox.intervals import arithmetic as iv
@@ -35,7 +35,7 @@ class Chart(NamedTuple):
 
     @classmethod
     def plain(cls, root: Node, variables: Sequence[Node], limits: Floats, *, is_log: bool) -> "Chart":
-        form = taylor_form(root, variables, ranges_within(variables, limits), is_log=is_log)
+        form = taylor_form(root, variables, Ranges.over(variables, limits.T), is_log=is_log)
         return cls(form, tuple(variables), limits, tuple(variables))
 
     @property
@@ -44,13 +44,9 @@ class Chart(NamedTuple):
 
     def changed(self, new: Mapping[Node, Node], log_jacobian: Node, limits: Floats) -> "Chart":
         """The chart in which some nodes, the variables among them, are the `new` expressions."""
-        root = replace(self.root, new) + log_jacobian
+        root = substitute(self.root, new) + log_jacobian
         chart = Chart.plain(root, self.variables, limits, is_log=True)
-        return chart._replace(outputs=tuple(replace(x, new) for x in self.outputs), is_stretched=self.is_stretched)
-
-
-def ranges_within(variables: Sequence[Node], limits: Floats) -> Ranges:
-    return Ranges({x: iv.span(*side) for x, side in zip(variables, limits.T, strict=True)})
+        return chart._replace(outputs=tuple(substitute(x, new) for x in self.outputs), is_stretched=self.is_stretched)
 
 
 def stretched(chart: Chart) -> Chart:
@@ -102,7 +98,7 @@ def _factored(total: Node, x: Node, distances: dict[float, Node]) -> Node | None
     bend = differentiate(slope, x) / 2
     if len(roots) == 2:
         return bend * distance * distances[roots[1]]
-    return distance * (replace(slope, {x: constant(roots[0])}) + bend * distance)
+    return distance * (substitute(slope, {x: constant(roots[0])}) + bend * distance)
 
 
 def _simplex(chart: Chart) -> tuple[dict[Node, Node], Node]:
@@ -149,7 +145,7 @@ def _straighten_one(chart: Chart, free: set[Node], given: set[Node]) -> tuple[No
             if y not in nodes or term not in given or not (found := _weighted_square(term, y)) or scale * found[0] >= 0:
                 continue
             number, weight, u = found
-            slope, rest = differentiate(u, y), replace(u, {y: constant(0.0)})
+            slope, rest = differentiate(u, y), substitute(u, {y: constant(0.0)})
             curved = any(differentiate(u, x).op is not CONSTANT for x in chart.variables) or weight.op is not CONSTANT
             if curved and y not in walk([slope]) and _is_never_zero(slope):
                 new = {y: (y * weight**-0.5 - rest) / slope, term: number * y**2.0}

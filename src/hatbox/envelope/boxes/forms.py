@@ -8,7 +8,7 @@ from hatbox.arrays import Bools
 from hatbox.envelope.boxes.squares import complete_squares
 from hatbox.graph import operations as op
 from hatbox.graph.logarithms import log_form
-from hatbox.graph.nodes import CONSTANT, Node, constant, replace, transform, walk
+from hatbox.graph.nodes import CONSTANT, Node, constant, substitute, transform, walk
 from hatbox.graph.program import Ranges
 from hatbox.graph.rewriting import simplify
 from hatbox.graph.sums import hoist_sums
@@ -39,7 +39,7 @@ def _informed(node: Node) -> Node:
     limit, size = condition.args[0].args[0], -condition.args[0].args[1]
     if limit.op is not CONSTANT or limit.rows > 1 or size.op is not op.absolute:
         return node
-    return op.where(condition, near, replace(far, {size: op.either(size, op.maximum(size, limit))}))
+    return op.where(condition, near, substitute(far, {size: op.either(size, op.maximum(size, limit))}))
 
 
 def _data_together(a: Node, b: Node) -> Node | None:
@@ -107,4 +107,4 @@ def _total_of(term: Node, chosen: Bools) -> Node:
         return float(chosen.sum()) * term if chosen.any() else constant(0.0)
     nodes = walk([term], skip=(single := {node for node in walk([term]) if node.rows == 1}))
     data = {node: constant(node.payload[chosen]) for node in nodes if not node.args}
-    return op.total(replace(term, {node: node for node in single} | data))
+    return op.total(substitute(term, {node: node for node in single} | data))

@@ -8,7 +8,7 @@ import numpy as np
 from hatbox.arrays import Floats
 from hatbox.bounds.validity import Condition, open_conditions
 from hatbox.envelope.boxes import validity
-from hatbox.envelope.boxes.charts import Chart, ranges_within
+from hatbox.envelope.boxes.charts import Chart
 from hatbox.envelope.boxes.frames import Frame
 from hatbox.envelope.boxes.hats import Boxes, is_speck
 from hatbox.envelope.boxes.search import best_partition
@@ -18,6 +18,7 @@ from hatbox.envelope.refinement import log_sum
 from hatbox.errors import EnvelopeError, HatboxError, UnprovableError
 from hatbox.graph import operations as op
 from hatbox.graph.nodes import Node
+from hatbox.graph.program import Ranges
 from hatbox.graph.rewriting import simplify
 
 _MOST_SUSPECTS = 1000
@@ -40,7 +41,7 @@ class BoxEnvelope(NamedTuple):
 def guard(root: Node, variables: Sequence[Node], limits: Floats, *, is_log: bool) -> tuple[Chart, list[Condition]]:
     """Refuse an invalid density. Return its chart, and the conditions that the search could not settle."""
     root = simplify(root)
-    conditions = open_conditions(root, ranges_within(variables, limits), is_log=is_log)
+    conditions = open_conditions(root, Ranges.over(variables, limits.T), is_log=is_log)
     unsettled = [each for each in conditions if not validity.check(each, variables, limits)]
     for condition in unsettled:
         # Whatever failure the search may have missed gets no draws.
