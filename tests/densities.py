@@ -56,6 +56,7 @@ FAR_FIELDS = {
 DIFFERENCES = {
     "shifted": Case(lambda x: np.arctan(x + 1) - np.arctan(x - 1), REAL, 2 * pi),
     "of powers": Case(lambda x: x**-0.5 - (x + 1) ** -0.5, POSITIVE, 2),
+    "across a kink": Case(lambda x: (abs(x + 1) - abs(x)) ** 2, (-2, 2), 10 / 3),
     "of close rates": Case(lambda x: exp(-x) - exp(-1.000001 * x), POSITIVE, 1 - 1 / 1.000001),
     "from a root": Case(lambda x: 1 - x / sqrt(1 + x * x), POSITIVE, 1),
     "one minus a power": Case(lambda x: 1 - (1 - exp(-x)) ** 5, POSITIVE, 137 / 60),

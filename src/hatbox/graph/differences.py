@@ -52,7 +52,7 @@ def _difference(a: Node, b: Node, depth: int = 0) -> Node | None:
     pairs: dict[tuple[Node, Node], Node] = {}
     if (template := _template(a, b, pairs, {})) is not None and pairs:
         ((ends, gap),) = pairs.items()
-        return gap * substitute(differentiate(template, _HOLE), {_HOLE: op.between(*ends)})
+        return gap * _mean(substitute(differentiate(template, _HOLE), {_HOLE: op.between(*ends)}))
     # Tracing drops a test of the support where it cannot fail, which may be on one side alone.
     if depth < 4 and op.where in (a.op, b.op):
         condition, *branches = (a if a.op is op.where else b).args
@@ -61,6 +61,11 @@ def _difference(a: Node, b: Node, depth: int = 0) -> Node | None:
         if any(found):
             return op.where(condition, *[better or p - q for better, (p, q) in zip(found, cases, strict=True)])
     return None
+
+
+def _mean(slope: Node) -> Node:
+    """Unknown where the slope may change sign: across a kink or a pole, the mean is none of its values."""
+    return slope * (1 + op.jump(op.positive(slope) * op.positive(-slope)))
 
 
 def _template(
