@@ -1,12 +1,11 @@
 """The command line from a cold start, beside the shortest script that does the same with NumPy or SciPy."""
 
-import resource
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
+from timing import process_seconds
 
 HATBOX = sys.executable, "-m", "hatbox"
 BETA = *HATBOX, "sample", "x*(1-x)^4", "--domain", "0", "1", "--seed", "1", "--workers", "1"
@@ -25,16 +24,6 @@ np.save("x.npy", np.interp(np.random.default_rng(1).random(10**6), cdf / cdf[-1]
 """
 
 
-def seconds(command, folder, repeats=2):
-    """The least processor time, user and system, of some runs."""
-    times = []
-    for _ in range(repeats):
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-        times.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
-    return min(times)
-
-
 def main():
     save, text = "np.save('x.npy', x)", "np.savetxt('x.csv', x, '%.17g')"
     table = *HATBOX, "sample", "--table", "table.csv", "-n", "1e6", "-o", "x.npy"
@@ -50,7 +39,9 @@ def main():
         rows = np.column_stack([np.arange(10**6) / 100, np.random.default_rng(0).poisson(20, 10**6)])
         np.savetxt(Path(folder, "table.csv"), rows, ["%.2f", "%d"], ",")
         for name, command, peer, script in jobs:
-            ours, theirs = seconds(command, folder), seconds((sys.executable, "-c", script), folder)
+            ours, theirs = (
+                process_seconds(*each, cwd=folder, repeats=2) for each in (command, (sys.executable, "-c", script))
+            )
             print(f"| {name} | {ours:.2f} | {peer} | {theirs:.2f} | {theirs / ours:.2f} |", flush=True)
 
 

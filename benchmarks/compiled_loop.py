@@ -1,10 +1,8 @@
 """One draw inside a Numba loop, beside the Generator's own random() there. Run: python benchmarks/compiled_loop.py"""
 
-import time
-import timeit
-
 import numba
 import numpy as np
+from timing import header, row, seconds
 
 import hatbox as hb
 
@@ -38,12 +36,13 @@ def summing(draw):
 
 def nanoseconds(loop):
     rng = np.random.default_rng(1)
-    return min(timeit.repeat(lambda: loop(rng), timer=time.process_time, number=1, repeat=10)) / N * 1e9
+    return seconds(lambda: loop(rng), 10) / N * 1e9
 
 
 if __name__ == "__main__":
     uniform = nanoseconds(sum_uniforms)
-    print(f"{'rng.random()':14}{uniform:6.1f} ns")
+    header("Inside `numba.njit`", "ns a draw", "Times `rng.random()`")
+    row("`rng.random()`", uniform, 1)
     for name, (formula, domain) in DENSITIES.items():
         cost = nanoseconds(summing(hb.Sampler(formula, domain).to_numba()))
-        print(f"{name:14}{cost:6.1f} ns{cost / uniform:6.1f}x")
+        row(name, cost, cost / uniform)

@@ -1,13 +1,12 @@
 """Distribution functions and Inversion, beside SciPy's PINV. Run: python benchmarks/distribution.py"""
 
 import math
-import time
-import timeit
 
 import numpy as np
 from scipy import stats
 from scipy.stats import qmc
 from scipy.stats.sampling import NumericalInversePolynomial
+from timing import seconds
 
 import hatbox as hb
 
@@ -20,11 +19,6 @@ DENSITIES = {
     "Gamma(5)": ("x^4*exp(-x)", lambda x: x**4 * math.exp(-x), stats.gamma(5)),
     "Cauchy": ("1/(1+x^2)", lambda x: 1 / (1 + x * x), stats.cauchy()),
 }
-
-
-def seconds(work):
-    work()
-    return min(timeit.repeat(work, timer=time.thread_time, number=1, repeat=5))
 
 
 def compare(formula, function, exact):

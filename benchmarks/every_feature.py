@@ -157,6 +157,7 @@ def chart(ratios):
 
 def main():
     plt.switch_backend("Agg")
+    np.seterr(over="ignore")  # a peer evaluates the density far out
     print("Each cell is hatbox's time, and in brackets the peer's time over it.")
     header("Feature", "Peer", *(f"{n:,}" for n in SIZES))
     ratios = {}

@@ -1,11 +1,11 @@
 """Classic rejection and its relatives beside NumPy and SciPy, on one thread. Run: python benchmarks/methods.py"""
 
 import math
-import time
 
 import numpy as np
 from scipy import stats
 from scipy.stats.sampling import RatioUniforms
+from timing import seconds
 
 import hatbox as hb
 
@@ -32,20 +32,12 @@ def numpy_rejection(n, M=2.4576):
     return np.concatenate(kept)[:n]
 
 
-def seconds(*jobs, repeats=7):
-    """The least time of each job. They take turns, so that all see the same load."""
-    times = np.empty((repeats, len(jobs)))
-    for repeat, job in np.ndindex(times.shape):
-        began = time.thread_time()
-        jobs[job]()
-        times[repeat, job] = time.thread_time() - began
-    return times.min(axis=0)
-
-
 def row(name, build, peer_name, peer):
     sampler = build()
-    (setup,) = seconds(build, repeats=3)
-    ours, theirs = seconds(lambda: sampler.sample(DRAWS, rng=rng, workers=1), lambda: peer(DRAWS)) / DRAWS * 1e9
+    setup = seconds(build, 3)
+    ours, theirs = (
+        seconds(work) / DRAWS * 1e9 for work in (lambda: sampler.sample(DRAWS, rng=rng, workers=1), lambda: peer(DRAWS))
+    )
     print(f"| {name} | {setup * 1e3:.0f} | {ours:.1f} | {peer_name} | {theirs:.1f} | {theirs / ours:.1f}x |")
 
 

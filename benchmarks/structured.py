@@ -1,24 +1,12 @@
 """Separable densities and Gaussians, beside NumPy's multivariate normal and vectorised hit-and-miss."""
 
-import time
-
 import numpy as np
+from timing import seconds
 
 import hatbox as hb
 
 LINE = (-np.inf, np.inf)
 NUMBERS = 2_000_000
-
-
-def seconds(work, repeats=3):
-    """The least processor time of some runs, after one to warm up."""
-    work()
-    times = []
-    for _ in range(repeats):
-        began = time.process_time()
-        work()
-        times.append(time.process_time() - began)
-    return min(times)
 
 
 def hit_and_miss(f, box, maximum, rng, proposals=2**16):
@@ -31,7 +19,7 @@ def hit_and_miss(f, box, maximum, rng, proposals=2**16):
             x = low + (high - low) * rng.random((len(box), proposals))
             kept.append(x[:, maximum * rng.random(proposals) < f(x)].shape[1])
 
-    return seconds(work) / (8 * np.mean(kept))
+    return seconds(work, 3) / (8 * np.mean(kept))
 
 
 def normal_and_discard(covariance, box, rng):

@@ -10,14 +10,12 @@ from numpy.typing import DTypeLike, NDArray
 from hatbox.engine import request
 from hatbox.engine.bits import Seed, key_from
 from hatbox.engine.chunks import Chunks
-from hatbox.engine.filling import fill, scratch_draws
+from hatbox.engine.filling import BRIEF, fill, scratch_draws
 from hatbox.engine.measurement import Measurement
 from hatbox.engine.request import Shape
 from hatbox.engine.source import Source
 from hatbox.errors import HatboxError
 from hatbox.progress import Progress
-
-_BRIEF = 2e5  # nanoseconds of work that need no chunks, threads or progress bar
 
 
 class Drawing:
@@ -57,7 +55,7 @@ class Drawing:
         if out is None and dtype is None and workers is None and device is None:  # small requests skip what they can
             if type(shape) is tuple and not shape:
                 return source.first(key_from(rng))
-            if type(shape) is int and 0 < shape < _BRIEF / source.cost:
+            if type(shape) is int and 0 < shape < BRIEF / source.cost:
                 draws = np.empty((shape, *source.event_shape), source.dtype)
                 source.fill(key_from(rng), 0, draws)
                 return draws

@@ -10,6 +10,7 @@ from hatbox.engine.chunks import Chunks, Work, thread_count
 from hatbox.engine.source import Counts, Source
 from hatbox.progress import Progress
 
+BRIEF = 2e5  # nanoseconds of work that need no chunks, threads or progress bar
 _SCRATCH_BYTES = 2**24  # for all threads together
 
 
@@ -24,6 +25,9 @@ def fill(
         work, largest = _directly(source, key, start, out.reshape(n, *event)), n
     else:
         work, largest = _through_scratch(source, key, start, out), scratch_draws(source, threads)
+    if 0 < n <= min(largest, BRIEF / source.cost):
+        work(0, n)
+        return
     with Progress(n if show_progress else 0) as progress:
         Chunks(work, n, source.cost, largest).run(threads, progress.update)
 
