@@ -15,6 +15,7 @@ import hatbox as hb
 RNG = np.random.default_rng(1)
 WAITS = np.append(RNG.normal(2, 0.3, 100), RNG.normal(4.3, 0.4, 150))
 RESIDUALS = RNG.standard_t(3, 1000)
+PEAK = 2 * np.sum(np.log1p(RESIDUALS**2 / 3))
 GRID = np.linspace(0, 5, 40)
 EFFICIENCY = interpolate.PchipInterpolator(GRID, special.expit(4 * (GRID - 1)))
 
@@ -29,6 +30,11 @@ def interference(s):
     return abs(1 / (s - 1 + 0.1j) + 0.4j / (s - 1.6 + 0.05j)) ** 2
 
 
+def posterior(centre):
+    """Scaled to about 1 at its mode, as PINV needs."""
+    return -2 * np.sum(np.log1p((RESIDUALS - centre) ** 2 / 3)) + PEAK
+
+
 # For each: the function, its domain, and whether it is a log-density.
 DENSITIES = {
     "`math` and `if`": (tailed_peak, (-20, 8), False),
@@ -40,7 +46,7 @@ DENSITIES = {
     "Voigt profile": (lambda x: special.voigt_profile(x, 1, 0.2), (-inf, inf), False),
     "`scipy.stats` mixture": (lambda x: stats.norm.pdf(x, 3, 0.4) + stats.gamma.pdf(x, 2.5), (0, inf), False),
     "`gaussian_kde`, 250 points": (stats.gaussian_kde(WAITS), (0, 7), False),
-    "Posterior, 1000 points": (lambda m: 1100 - 2 * np.sum(np.log1p((RESIDUALS - m) ** 2 / 3)), (-1, 1), True),
+    "Posterior, 1000 points": (posterior, (-0.3, 0.3), True),
 }
 
 

@@ -39,7 +39,8 @@ def introduction():
     return f"""# Benchmarks
 
 `python benchmarks/run.py` writes this page. Times are the least of several runs, with the peer timed in the same
-process. Machines differ, so trust the ratios more than the times. `benchmarks/gpu.py` needs a GPU, and has no figures here.
+process. Machines differ, so trust the ratios more than the times.
+`benchmarks/gpu.py` needs a GPU, and has no figures here.
 
 Measured on {os.cpu_count()} cores of an {processor()}, with Python {platform.python_version()}, {libraries}.
 """

@@ -88,8 +88,31 @@ def test_invalid_discrete_domains(domain):
 
 @pytest.mark.parametrize(
     ("weights", "domain", "cause"),
-    [([1, -1], None, "negative"), ([0, 0], None, "zero"), ([1, nan], None, "nan"), ([1, 2], (0, 2), "each of the 2")],
+    [
+        ([1, -1], None, "negative"),
+        ([0, 0], None, "zero"),
+        ([1, nan], None, "nan"),
+        ([1, 2], (0, 2), "each of the 2"),
+        ([[1, 2], [3]], None, "real numbers"),
+        (np.ma.array([1, 2], mask=[0, 1]), None, "masked"),
+    ],
 )
 def test_invalid_weights(weights, domain, cause):
     with pytest.raises(hb.HatboxError, match=f"(?i){cause}"):
         hb.Sampler(weights, domain)
+
+
+@pytest.mark.parametrize("kind", [bool, object])
+def test_log_weights_of_any_type_are_logarithms(kind):
+    assert hb.Sampler(np.array([1, 0], kind), log=True).log_normalizer[0] == pytest.approx(log(1 + np.e))
+
+
+def test_an_exception_on_a_narrow_stretch_is_chained():
+    def f(x):
+        if abs(x - 0.123456) < 1e-7:
+            raise RuntimeError("no table")
+        return 1.0
+
+    with pytest.raises(hb.HatboxError, match="no table") as refusal:
+        hb.Sampler(f, UNIT)
+    assert isinstance(refusal.value.__cause__, RuntimeError)

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hatbox.arrays import Floats
+from hatbox.bounds.validity import UndefinedError
 from hatbox.domain import Domain
 from hatbox.engine.source import Source
 from hatbox.engine.tabled import TableSource
-from hatbox.envelope.alias import tabulate_weights
+from hatbox.envelope.alias import as_floats, tabulate_weights
 from hatbox.envelope.envelope import Envelope, Omitted
 from hatbox.envelope.estimated import BlackBox, estimate_envelope
 from hatbox.envelope.polyline import outline_table
@@ -97,6 +98,10 @@ def find_envelope(density: Density, allow_estimate: bool = False) -> Envelope:
         root = density.trace()
         envelope = Graph(root, density.variables[0], density.log).prove(low, high, discrete)
         density.verify(root, envelope.bands.landmarks(_TEST_POINTS))
+    except UndefinedError as error:
+        if error.witness is not None:
+            density.evaluate([error.witness])  # if the function raises there, its own error says more
+        raise
     except UnprovableError:
         if not allow_estimate:
             raise
@@ -125,7 +130,7 @@ def is_weights(f: Any) -> bool:
 
 def plan_weights(weights: ArrayLike, domain: Any, log: bool) -> Plan:
     """Draw index i, counted from the lower end of the domain, in proportion to ``weights[i]``."""
-    values, log_unit = np.array(weights), 0.0
+    values, log_unit = as_floats(weights).copy(), 0.0
     parsed = Domain.parse((0, max(values.size - 1, 0)) if domain is None else domain, discrete=True)
     low, high = parsed.sides[0]
     if domain is not None and (parsed.event_shape or high - low + 1 != values.size):
@@ -134,12 +139,10 @@ def plan_weights(weights: ArrayLike, domain: Any, log: bool) -> Plan:
             "Both of its ends count; leave it out to start from 0."
         )
     with np.errstate(all="ignore"):
-        if log and values.dtype.kind in "iuf":
-            values = values.astype(float)
+        if log:
             log_unit = float(values[np.isfinite(values)].max(initial=-1e308))
             values = np.exp(values - log_unit)
         table = tabulate_weights(values, int(low))
-        values = values.astype(float, copy=False)
         log_total = math.log(np.sum(values / values.max())) + math.log(values.max()) + log_unit
     rounding = 1e-13 * (1 + abs(log_total))
     return Plan(

@@ -97,7 +97,8 @@ class Chart:
             # A float outside a finite enclosure has no correct digits to offer. If rounding leaves a step undecided,
             # or sends a logarithm to -inf, the enclosure is loose and floats settle the matter.
             stray = ~((y[0] <= floats) & (floats <= y[1])) & (y[1] - y[0] < np.inf)
-            return np.where(stray, y[0] / 2 + y[1] / 2, np.fmin(np.fmax(floats, y[0]), y[1]))
+            settled: Floats = np.where(stray, y[0] / 2 + y[1] / 2, np.fmin(np.fmax(floats, y[0]), y[1]))
+        return settled
 
     @cached_property
     def _trusts_floats(self) -> bool:

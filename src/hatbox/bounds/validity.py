@@ -28,6 +28,12 @@ _MOST_WORK = 10**8  # cells times the cost of one
 _ROUND = 512
 
 
+class UndefinedError(HatboxError):
+    """The density is NaN somewhere, or raises there."""
+
+    witness: float | None = None
+
+
 class Condition(NamedTuple):
     """The density is invalid wherever `slack` is negative."""
 
@@ -39,7 +45,7 @@ class Condition(NamedTuple):
         if self.culprit is None:
             return negative_at(where)
         cause = "a NaN in the formula or its data" if self.culprit.op is CONSTANT else _describe(self.culprit)
-        return HatboxError(
+        return UndefinedError(
             f"The density is undefined (NaN) at {where}, because of {cause}. "
             "Narrow the domain, or make the density zero there with np.where."
         )
@@ -161,7 +167,10 @@ class _Judge:
             failed = negative[0, 0] > 0
         if failed.any():
             witness = min(flat[failed].tolist(), key=lambda value: (len(repr(value)), abs(value)))
-            raise self.condition.failure(f"x = {witness:.0f}" if self.ulps == 0 else f"x = {witness}")
+            error = self.condition.failure(f"x = {witness:.0f}" if self.ulps == 0 else f"x = {witness}")
+            if isinstance(error, UndefinedError) and self.condition.culprit and self.condition.culprit.op is CONSTANT:
+                error.witness = witness
+            raise error
         widths = np.nan_to_num(values[1, 0] - values[0, 0], posinf=0.0).reshape(points.shape)
         # The smaller width, or a huge value at one end would excuse too much. An exact end says nothing.
         rounding: Floats = np.where(widths.all(axis=0), widths.min(axis=0), widths.max(axis=0))

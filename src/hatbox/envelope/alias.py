@@ -32,14 +32,20 @@ def tabulate_weights(weights: ArrayLike, first: int = 0) -> Table:
     return Table(slot_bits, size, support, bases=np.array([first], np.int64), aliases=aliases)
 
 
-def _checked(weights: ArrayLike) -> Floats:
+def as_floats(weights: ArrayLike) -> Floats:
+    if hasattr(weights, "mask") and np.ma.is_masked(weights):
+        raise HatboxError("Some weights are masked. Give them a value, as with weights.filled(0).")
     try:
         values = np.asarray(weights)
         if values.dtype.kind not in "biufO":
             raise TypeError(f"their type is {values.dtype}")
-        values = values.astype(float, copy=False)
+        return values.astype(float, copy=False)
     except (TypeError, ValueError, OverflowError) as error:
         raise HatboxError(f"Weights must be real numbers, but {error}.") from error
+
+
+def _checked(weights: ArrayLike) -> Floats:
+    values = as_floats(weights)
     if values.ndim != 1 or not 1 <= len(values) <= MAX_WEIGHTS:
         raise HatboxError(f"Weights must be a vector of 1 to {MAX_WEIGHTS} numbers, not of shape {values.shape}.")
     bad = np.flatnonzero(~((values >= 0) & (values < np.inf)))

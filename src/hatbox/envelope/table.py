@@ -114,7 +114,8 @@ def _ends(cells: Records) -> Floats:
     curved = cells["direction"] != 0
     with np.errstate(over="ignore"):
         ends[:, curved] = cells["direction"][curved] * np.exp(ends[:, curved])
-        return np.add(ends, cells["origin"], out=ends)
+        ends += cells["origin"]
+    return ends
 
 
 def _reach(cells: Records, discrete: bool) -> Floats:
