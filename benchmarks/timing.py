@@ -14,11 +14,11 @@ def seconds(work, repeats=5, clock=time.perf_counter):
             work()
         return (clock() - began) / number
 
-    first = timed(1)
-    if first > 2:
-        return min(first, timed(1))
-    number = max(1, int(0.005 / max(timed(1), 1e-7)))
-    return min(timed(number) for _ in range(repeats if first < 0.3 else 2))
+    first, second = timed(1), timed(1)
+    if second > 2:
+        return min(first, second)
+    number = max(1, int(0.005 / max(second, 1e-7)))
+    return min(timed(number) for _ in range(repeats if second < 0.3 else 2))
 
 
 def process_seconds(*command, repeats=5, **options):
