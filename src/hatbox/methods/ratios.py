@@ -65,7 +65,7 @@ class _RatioCurve(Curve):
         for stretch in self.stretches:
             for direction, end in (-1.0, -stretch.low), (1.0, stretch.high):
                 if stretch.chart.origin == origin and stretch.low <= 0 <= stretch.high and end > 0:
-                    s = np.log(abs(np.nextafter(origin, direction * np.inf) - origin)) - np.log([2.0, 2 * np.e])
+                    s = np.log(abs(np.nextafter(origin, direction * np.inf) - origin)) - np.log([2.0, 2 * math.e])
                     target = LogChart(stretch.density, direction).values(s)
                     proposal = target - (LogChart(stretch.chart, direction).values(s) - s)
                     masses.append([y[0] - np.log(y[0] - y[1]) for y in (target, proposal)])
