@@ -13,16 +13,21 @@ DENSITIES = {
     "Beta(2, 5)": ("x*(1-x)^4", (0, 1)),
     "Planck": ("x^3/expm1(x)", (0, np.inf)),
 }
+JOINT = {
+    "product": ("x*(1-x)^4 * exp(-y)", [(0, 1), (0, np.inf)]),
+    "Gaussian": ("exp(-x^2 + x*y - y^2)", [(-np.inf, np.inf)] * 2),
+    "boxes": ("2 + sin(x*y)", [(0, 3), (-1, 2)]),
+}
 
 
-def report(name, job):
+def report(name, job, draws=N):
     seconds = []
     for _ in range(5):
         began = time.perf_counter()
         job()
         cupy.cuda.Device().synchronize()
         seconds.append(time.perf_counter() - began)
-    print(f"{name:34}{N / min(seconds) / 1e9:8.1f} billion draws a second")
+    print(f"{name:34}{draws / min(seconds) / 1e9:8.2f} billion draws a second")
 
 
 if __name__ == "__main__":
@@ -37,3 +42,9 @@ if __name__ == "__main__":
         levels = np.linspace(0, 1, 4096)
         grid = cupy.asarray(levels), cupy.asarray(np.quantile(on_cpu, levels))
         report(f"{name}, CuPy interp", lambda grid=grid: cupy.interp(rng.random(out=out), *grid))
+    pairs = out[: N // 8].reshape(-1, 2)
+    for name, (formula, domain) in JOINT.items():
+        sampler = hb.Sampler(formula, domain)
+        report(f"{name} in 2-D, hatbox", lambda sampler=sampler: sampler.sample(out=pairs, rng=1), len(pairs))
+        difference = np.abs(pairs[: 10**6].get() - sampler.sample(10**6, rng=1)).max()
+        print(f"{'':34}{difference:8.1g} is the most that the first 1e6 differ from the CPU's")

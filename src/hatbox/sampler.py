@@ -8,6 +8,7 @@ from hatbox.distribution import Distribution
 from hatbox.engine.bits import Seed
 from hatbox.engine.request import Shape
 from hatbox.engine.source import Source
+from hatbox.envelope.envelope import Envelope
 from hatbox.envelope.tightening import tightened
 from hatbox.plans import is_weights, plan_density, plan_envelope, plan_weights
 from hatbox.structure import plan_joint
@@ -63,6 +64,9 @@ class Sampler(Distribution):
             density = Density.of(f, domain, log=log, discrete=discrete)
             choose = plan_joint if density.domain.event_shape else plan_density
             super().__init__(choose(density, allow_estimate), density.name)
+
+    def _table_envelope(self) -> Envelope | None:
+        return self._plan.envelope
 
     def _tight_source(self) -> Source:
         plan = self._plan

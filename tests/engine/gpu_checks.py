@@ -1,15 +1,21 @@
 """What a GPU has to get right. test_gpu.py runs these on hardware where there is some, and always in the simulator."""
 
+from dataclasses import replace
+from unittest.mock import Mock, patch
+
 import cupy
 import numpy as np
 import pytest
 from hand_bands import JAGGED, SAMPLERS, Polyline, Triples
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
-from hatbox import EnvelopeError, HatboxError
-from hatbox.engine import gpu_kernel
+from hatbox import EnvelopeError, HatboxError, Sampler
+from hatbox.engine import gpu_sources
 from hatbox.engine.drawing import Drawing
+from hatbox.engine.gaussian import Frame, GaussianSource
+from hatbox.engine.product import ProductSource
 from hatbox.engine.tabled import TableSource
+from hatbox.envelope.boxes.table import GAP, PEAK
 from hatbox.envelope.table import tabulate
 
 
@@ -42,11 +48,44 @@ def check_float32_into_a_strided_array(n):
 def check_a_queue_that_overflows(n):
     source = TableSource(tabulate(JAGGED.bands(0.5)), JAGGED.accept)
     object.__setattr__(source.table, "squeezed", 1.0)  # so that the first chunk is far too long
-    queue, gpu_kernel._QUEUE = gpu_kernel._QUEUE, 64
-    try:
+    with patch.object(gpu_sources, "_QUEUE", 64):
         assert_array_equal(Drawing(source).sample(500, rng=5, device="cuda").get(), Drawing(source).sample(500, rng=5))
-    finally:
-        gpu_kernel._QUEUE = queue
+
+
+def check_a_screen_spares_the_host_and_changes_no_draw(n):
+    for formula, domain, discrete in ("exp(-x^2/2)", (-9, 9), False), ("exp(-(x/3000)^2)", (-9000, 9000), True):
+        sampler = Sampler(formula, domain, discrete=discrete)
+        envelope = sampler._plan.envelope
+        loose = replace(envelope.bands, hat=envelope.bands.hat * 1.3, squeeze=envelope.bands.squeeze * 0.7)
+        accept = Mock(wraps=envelope.accept)
+        sampler._source = TableSource(tabulate(loose), accept)
+        expected = sampler.sample(n, rng=8, workers=1)
+        accept.reset_mock()
+        with patch.object(gpu_sources, "_WORTH_A_SCREEN", n):
+            assert_array_equal(sampler.sample(n, rng=8, device="cuda").get(), expected)
+        assert sum(len(call.args[0]) for call in accept.call_args_list) < n / 500  # it would be over n / 2
+
+
+def check_products_and_gaussians_give_the_draws_of_the_cpu(n):
+    rng, table = np.random.default_rng(0), JAGGED.sampler(0.05)._source
+    frame = Frame(rng.permutation(7), rng.random(7), np.tril(rng.random((7, 7))), rng.random(7), 0.0)
+    gaussian = GaussianSource(frame, table)
+    mixed = ProductSource([(table, [11, 0]), (gaussian, range(1, 8)), (Triples(), [8, 10, 9])])
+    with patch.object(gpu_sources, "_SCRATCH", n // 3):  # so that batches begin within a run of draws
+        for source, dtype in (gaussian, float), (ProductSource([(table, range(3))]), float), (mixed, np.float32):
+            draws = Drawing(source).sample(n // 10, rng=9, dtype=dtype, device="cuda")
+            assert_array_equal(draws.get(), Drawing(source).sample(n // 10, rng=9, dtype=dtype), strict=True)
+
+
+def check_boxes_give_the_draws_of_the_cpu_to_within_rounding(n):
+    sampler = Sampler("2 + sin(x*y)", [(0, 3), (-1, 2)])
+    rows = sampler._source.table.rows
+    rows[:, [PEAK, GAP]] += 0.5  # so that many are rejected
+    sampler._source.acceptance = 0.6
+    assert type(gpu_sources.Device(0, 0, None).mirror(sampler._source)) is gpu_sources._Boxes
+    with patch.object(gpu_sources, "_WORTH_A_LAUNCH", n // 50), patch.object(gpu_sources, "_SCRATCH", n // 2):
+        draws = sampler.sample(n // 2, rng=10, device="cuda")
+    assert_allclose(draws.get(), sampler.sample(n // 2, rng=10), rtol=0, atol=1e-14)
 
 
 def check_a_source_without_a_kernel_is_copied_from_the_host(n):

@@ -31,10 +31,13 @@ if __name__ == "__main__":
     sys.modules["cupy"] = SimpleNamespace(
         ndarray=Array,
         empty=lambda shape, dtype=float: np.zeros(shape, dtype).view(Array),
+        zeros=lambda shape, dtype: np.zeros(shape, dtype).view(Array),
+        arange=lambda n: np.arange(n).view(Array),
+        asarray=lambda values, dtype=None: np.array(values, dtype).view(Array),
         clip=np.clip,
         cuda=SimpleNamespace(get_current_stream=lambda: stream),
     )
     import gpu_checks
 
-    gpu_checks.gpu_kernel._GRID = 2, 3  # each thread is a Python thread here
+    gpu_checks.gpu_sources._GRID = 2, 3  # each thread is a Python thread here
     print(gpu_checks.run(1000), "checks passed")

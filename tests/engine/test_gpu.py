@@ -13,6 +13,7 @@ from hand_bands import JAGGED, SAMPLERS
 from numba import cuda, typeof
 
 from hatbox import HatboxError
+from hatbox.engine.gpu_screen import NO_SCREEN
 from hatbox.engine.propose import WAITING
 
 HERE = Path(__file__).parent
@@ -29,30 +30,45 @@ def test_in_the_simulator():
     paths = os.pathsep.join([str(HERE.parent), os.environ.get("PYTHONPATH", "")])
     command = [sys.executable, "-W", "error::RuntimeWarning", HERE / "simulated_gpu.py"]
     done = subprocess.run(command, env={**os.environ, "PYTHONPATH": paths}, capture_output=True, text=True)
-    assert done.stdout == "7 checks passed\n", done.stderr
+    assert done.stdout == "10 checks passed\n", done.stderr
+
+
+@pytest.fixture
+def to_ptx(monkeypatch):
+    pytest.importorskip("numba_cuda")
+    monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: SimpleNamespace(compute_capability=(9, 0)))
+    return lambda kernel, *arguments: cuda.compile_ptx(kernel.py_func, tuple(typeof(arguments)), cc=(9, 0))[0]
 
 
 @pytest.mark.parametrize("kind", SAMPLERS)
-def test_the_kernels_compile_and_fuse_no_product_in_a_rectangle(kind, monkeypatch):
-    pytest.importorskip("numba_cuda")
-    from hatbox.engine.gpu_kernel import kernels, packed
+def test_the_kernels_compile_and_fuse_no_product_in_a_rectangle(kind, to_ptx):
+    from hatbox.engine.gpu_kernel import packed, table_kernels
 
-    monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: SimpleNamespace(compute_capability=(9, 0)))
     source = SAMPLERS[kind]()._source
     layout, table = packed(source)
     out, queue = np.empty(1, np.float32 if kind == "shifted" else source.dtype), np.empty(1, WAITING)
-    for kernel, arguments in zip(kernels(layout), [(0, 0, 0), (0, queue)], strict=True):
-        types = typeof((*arguments, out, queue, np.zeros(1, np.int64), table))
-        ptx, _ = cuda.compile_ptx(kernel.py_func, tuple(types), cc=(9, 0))
+    for kernel, arguments in zip(table_kernels(layout), [(0, 0), (0, 0, queue)], strict=True):
+        ptx = to_ptx(kernel, *arguments, out, table, NO_SCREEN[:2], queue, np.zeros(1, np.int64))
         assert "mul.rn.f64" in ptx or kind == "weights"
         assert "call" not in ptx
 
 
+def test_the_kernels_for_vectors_compile_and_fuse_nothing_in_a_gaussian(to_ptx):
+    from hatbox.engine.gpu_kernel import box_kernel, correlate
+
+    floats, ints = np.empty((3, 3)), np.empty(3, np.int64)
+    ptx = to_ptx(correlate, floats, floats, (floats, ints, floats[0], floats[0], ints))
+    assert "mul.rn.f64" in ptx
+    assert "fma" not in ptx
+    table = 12, np.empty(1, np.uint64), floats, floats
+    assert "call" not in to_ptx(box_kernel(3), 0, 0, 0, ints, floats, table, ints, floats, ints)
+
+
 def test_on_hardware(cupy, monkeypatch):
     monkeypatch.syspath_prepend(HERE)
-    assert importlib.import_module("gpu_checks").run(3_000_000) == 7
+    assert importlib.import_module("gpu_checks").run(3_000_000) == 10
     with cupy.cuda.Stream():
-        assert importlib.import_module("gpu_checks").run(100_000) == 7
+        assert importlib.import_module("gpu_checks").run(100_000) == 10
 
 
 def test_a_pytorch_tensor_is_filled_in_place(cupy):

@@ -68,13 +68,19 @@ class BoxSource(Source):
 
     def _fill_points(self, key: int, start: int, out: Floats) -> Counts:
         """First attempts go straight into `out`. The draws that remain have all had equally many."""
-        first = make_proposals(self.table, key, np.arange(start, start + len(out)), np.zeros(len(out), np.int64), out)
+        draws = np.arange(start, start + len(out))
+        first = make_proposals(self.table, key, draws, np.zeros(len(out), np.int64), out)
         waiting = first.undecided[~self.judge.reaches(out.take(first.undecided, axis=0), first.heights)]
-        proposals, evaluations, attempt = len(out), len(first.undecided), 1
+        later = self.retry(key, draws, 1, waiting, out)
+        return Counts(len(out) + later.proposals, len(first.undecided) + later.evaluations)
+
+    def retry(self, key: int, draws: Ints, attempt: int, waiting: Ints, out: Floats) -> Counts:
+        """Find the points of the `waiting` rows, from this attempt on. `draws` holds the index of each row's draw."""
+        proposals = evaluations = 0
         while len(waiting):
             each = self._attempts_at_once(len(waiting))
             attempts = np.tile(np.arange(attempt, attempt + each), len(waiting))
-            points, undecided, heights = make_proposals(self.table, key, np.repeat(start + waiting, each), attempts)
+            points, undecided, heights = make_proposals(self.table, key, np.repeat(draws[waiting], each), attempts)
             accepted = np.ones(len(points), bool)
             accepted[undecided] = self.judge.reaches(points.take(undecided, axis=0), heights)
             done = accepted.reshape(-1, each).any(axis=1)
@@ -84,5 +90,5 @@ class BoxSource(Source):
             proposals += int(last.sum()) + len(last)
             evaluations += int(np.count_nonzero(undecided % each <= last[undecided // each]))
             waiting, attempt = waiting[~done], attempt + each
-            check_budget(proposals - len(out), len(out) - len(waiting))
+            check_budget(proposals, len(out) - len(waiting))
         return Counts(proposals, evaluations)

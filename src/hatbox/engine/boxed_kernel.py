@@ -76,11 +76,8 @@ def propose(
         n = min(_BATCH, len(draws) - start)
         _fill_words(n, key, draws[start:], attempts[start:], counters, words)
         _choose_boxes(n, words[0], slot_bits, aliases, rows, fields)
-        for side in range(d):
-            _invert(n, words[2 + side], fields[PER_BOX + PER_SIDE * side :], z[side], fields[PEAK], fields[GAP])
-        for side in range(d):
-            _place(n, placement[side], z, scratch, out[start:], side)
-        listed += _squeeze(n, start, words[1], fields[PEAK], fields[GAP], undecided[listed:], heights[listed:])
+        locate(n, d, words, fields, placement, z, scratch, out[start:])
+        listed += squeeze(n, start, words[1], fields[PEAK], fields[GAP], undecided[listed:], heights[listed:])
     return listed
 
 
@@ -110,6 +107,15 @@ def _choose_boxes(n: int, words: Any, slot_bits: int, aliases: Any, rows: Floats
 
 
 @step
+def locate(n: int, d: int, words: Any, fields: Floats, placement: Floats, z: Floats, y: Floats, out: Floats) -> None:
+    """Write a point under the hat of each chosen box."""
+    for side in range(d):
+        _invert(n, words[2 + side], fields[PER_BOX + PER_SIDE * side :], z[side], fields[PEAK], fields[GAP])
+    for side in range(d):
+        _place(n, placement[side], z, y, out, side)
+
+
+@step
 def _invert(n: int, words: Any, fields: Floats, z: Floats, hat: Floats, gap: Floats) -> None:
     """Invert the hat along one side. Bring the hat's height, and its gap above the squeeze, up to date."""
     corner, length, share, point, sag = fields[CORNER], fields[LENGTH], fields[SHARE], fields[POINT], fields[SAG]
@@ -136,7 +142,7 @@ def _place(n: int, placement: Floats, z: Floats, y: Floats, out: Floats, side: i
 
 
 @step
-def _squeeze(n: int, start: int, words: Any, hat: Floats, gap: Floats, rows: Ints, heights: Floats) -> int:
+def squeeze(n: int, start: int, words: Any, hat: Floats, gap: Floats, rows: Ints, heights: Floats) -> int:
     """List the proposals that lie above the squeeze. As fall(u) >= u, most need no logarithm."""
     listed = 0
     for i in range(n):

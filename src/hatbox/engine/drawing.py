@@ -14,6 +14,7 @@ from hatbox.engine.filling import BRIEF, fill, scratch_draws
 from hatbox.engine.measurement import Measurement
 from hatbox.engine.request import Shape
 from hatbox.engine.source import Source
+from hatbox.envelope.envelope import Envelope
 from hatbox.errors import HatboxError
 from hatbox.progress import Progress
 
@@ -65,7 +66,7 @@ class Drawing:
         if request.on_gpu(device, out):
             from hatbox.engine import gpu
 
-            return gpu.sample(source, lengths, rng, out, dtype, workers)
+            return gpu.sample(source, self._table_envelope(), lengths, rng, out, dtype, workers)
 
         if out is None:
             draws = request.allocate(lengths + source.event_shape, request.output_type(source, dtype))
@@ -130,6 +131,10 @@ class Drawing:
         A method overrides this if it can narrow the gap between hat and squeeze to about 1e-5.
         """
         return self._source
+
+    def _table_envelope(self) -> Envelope | None:
+        """The envelope that the source's table was cut from, if any, which a GPU tightens for large requests."""
+        return None
 
     def _expected_acceptance(self) -> tuple[float, float] | None:
         """Bounds on the rate of acceptance. A method overrides this where its theory gives them."""

@@ -1,25 +1,33 @@
-"""Draws on an NVIDIA GPU. CuPy holds the memory, and the kernels are in `gpu_kernel`."""
+"""Draws on an NVIDIA GPU. CuPy holds the memory, and `gpu_sources` fills it."""
 
 import math
 from typing import Any
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from hatbox.engine import request
 from hatbox.engine.bits import Seed, key_from
-from hatbox.engine.filling import fill, scratch_draws
 from hatbox.engine.source import Source
-from hatbox.engine.tabled import TableSource
+from hatbox.envelope.envelope import Envelope
 from hatbox.errors import HatboxError
 from hatbox.progress import Progress
 
 
 def sample(
-    source: Source, shape: tuple[int, ...], rng: Seed, out: Any, dtype: DTypeLike | None, workers: int | None
+    source: Source,
+    envelope: Envelope | None,
+    shape: tuple[int, ...],
+    rng: Seed,
+    out: Any,
+    dtype: DTypeLike | None,
+    workers: int | None,
 ) -> Any:
     """`Drawing.sample` on the current device, or on that of `out`. The draws are complete when it returns."""
     cupy = _cupy()
+    from numba import cuda
+
+    from hatbox.engine.gpu_sources import Device
+
     if out is None:
         try:
             draws = cupy.empty(shape + source.event_shape, request.output_type(source, dtype))
@@ -30,20 +38,20 @@ def sample(
         request.fitted(source, shape, dtype, draws)
 
     key = key_from(rng)
-    with draws.device, Progress(draws.size // math.prod(source.event_shape)) as progress:
+    with draws.device, cuda.gpus[draws.device.id], Progress(draws.size // math.prod(source.event_shape)) as progress:
         stream = cupy.cuda.get_current_stream()
         rows = (draws if draws.flags.c_contiguous else cupy.empty(draws.shape, draws.dtype)).reshape(
             -1, *source.event_shape
         )
-        if type(source) is TableSource:
-            from hatbox.engine.gpu_kernel import fill_from_table
-
-            fill_from_table(source, key, rows, draws.device.id, stream.ptr, progress)
-            if rows.dtype != source.dtype:
-                source.narrowing.check(rows)
-                cupy.clip(rows, float(source.narrowing.low), float(source.narrowing.high), out=rows)
-        else:
-            _copy_from_host(source, key, rows, workers, progress)
+        mirror = Device(draws.device.id, stream.ptr, workers).mirror(source, envelope, len(rows))
+        fill, batch = mirror.fill if rows.dtype == source.dtype else mirror.fill_rounded, mirror.batch
+        for start in range(0, len(rows), batch):
+            fill(key, start, rows[start : start + batch])
+            progress.update(min(start + batch, len(rows)))
+        if rows.dtype != source.dtype:
+            narrowing = source.narrowing
+            narrowing.check(rows)
+            cupy.clip(rows, *(cupy.asarray(end, rows.dtype) for end in (narrowing.low, narrowing.high)), out=rows)
         if not draws.flags.c_contiguous:
             draws[...] = rows.reshape(draws.shape)
         stream.synchronize()
@@ -70,12 +78,3 @@ def _borrowed(cupy: Any, out: Any) -> Any:
         return out if isinstance(out, cupy.ndarray) else cupy.from_dlpack(out)
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise HatboxError(f"out cannot be written to in place: {error}") from error
-
-
-def _copy_from_host(source: Source, key: int, rows: Any, workers: int | None, progress: Progress) -> None:
-    step = scratch_draws(source, 1)
-    for start in range(0, len(rows), step):
-        batch = np.empty((min(step, len(rows) - start), *source.event_shape), rows.dtype)
-        fill(source, key, start, batch, workers)
-        rows[start : start + step].set(batch)
-        progress.update(start + len(batch))

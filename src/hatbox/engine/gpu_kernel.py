@@ -8,13 +8,12 @@ from numba import cuda
 from numba.extending import overload
 
 from hatbox.engine.bits import LANES, philox
-from hatbox.engine.propose import WAITING, place, product, resume
-from hatbox.engine.tabled import TableSource, check_budget
-from hatbox.progress import Progress
-
-_QUEUE = 2**16
-_MAX_CHUNK = 2**30
-_GRID = 2048, 256  # blocks and threads: enough for the largest GPU, with each thread taking many draws
+from hatbox.engine.boxed_kernel import locate, squeeze
+from hatbox.engine.gaussian import correlate_tile
+from hatbox.engine.gpu_screen import screened
+from hatbox.engine.propose import ACCEPTED, REJECTED, place, product, resume
+from hatbox.engine.tabled import TableSource
+from hatbox.envelope.boxes.table import GAP, PEAK, PER_BOX, PER_SIDE
 
 # A CUDA kernel cannot be passed None. These put it back among slots, origins, bases and aliases, by which are present.
 _LAYOUTS: dict[tuple[int, ...], Any] = {
@@ -34,18 +33,26 @@ def _unfused_product(a: Any, b: Any) -> Any:
 
 
 @functools.cache
-def kernels(present: tuple[int, ...]) -> tuple[Any, Any]:
-    """The kernel that begins draws and the one that retries them, for one of the _LAYOUTS."""
+def table_kernels(present: tuple[int, ...]) -> tuple[Any, Any]:
+    """The kernel that begins draws and the one that retries them, for one of the _LAYOUTS. Row 0 is draw `start`."""
     spread = cuda.jit(device=True)(_LAYOUTS[present])
 
-    def finish(key: int, i: int, attempt: int, out: Any, queue: Any, count: Any, table: Any) -> None:
-        """Settle draw i, or put it in the queue. The count goes on when that is full, which tells the host."""
+    def finish(
+        key: int, start: int, i: int, attempt: int, out: Any, table: Any, screen: Any, queue: Any, count: Any
+    ) -> None:
+        """Settle row i, or put it in the queue. The count goes on when that is full, which tells the host."""
         slot_bits, first, second, pieces, guide, guide_shift, cells = table
         slots, origins, bases, aliases = spread(first, second)
-        final, attempt, band, t, height = resume(
-            key, i, attempt, slot_bits, slots, origins, bases, aliases, pieces, guide, guide_shift, cells, out, i
-        )
-        if not final:
+        while True:
+            final, attempt, band, t, height = resume(
+                key, start + i, attempt, slot_bits, slots, origins, bases, aliases,
+                pieces, guide, guide_shift, cells, out, i,
+            )  # fmt: skip
+            verdict = ACCEPTED if final else screened(screen[0], screen[1], band, t, height)
+            if verdict != REJECTED:
+                break
+            attempt += 1
+        if verdict != ACCEPTED:
             position = cuda.atomic.add(count, 0, 1)
             if position < len(queue):
                 entry = queue[position]
@@ -53,20 +60,20 @@ def kernels(present: tuple[int, ...]) -> tuple[Any, Any]:
 
     settle = cuda.jit(device=True)(finish)
 
-    def begin(key: int, start: int, stop: int, out: Any, queue: Any, count: Any, table: Any) -> None:
-        """Make the draws from `start`, a multiple of 2 * LANES, to `stop`. A thread takes two that share a counter."""
+    def begin(key: int, start: int, out: Any, table: Any, screen: Any, queue: Any, count: Any) -> None:
+        """Make a draw for each row. A thread takes two that share a counter."""
         slots, origins, bases, aliases = spread(table[1], table[2])
-        for pair in range(cuda.grid(1), (stop - start) // 2 + LANES, cuda.gridsize(1)):
-            i = start + pair + (pair & -LANES)
-            for word in philox(key, i, 0, 0):
-                if i < stop and not place(word, table[0], slots, origins, bases, aliases, out, i):
-                    settle(key, i, 0, out, queue, count, table)
+        for pair in range(cuda.grid(1), len(out) // 2 + 2 * LANES, cuda.gridsize(1)):
+            i = pair + (pair & -LANES) - (start & (2 * LANES - 1))
+            for word in philox(key, start + i, 0, 0):
+                if 0 <= i < len(out) and not place(word, table[0], slots, origins, bases, aliases, out, i):
+                    settle(key, start, i, 0, out, table, screen, queue, count)
                 i += LANES
 
-    def retry(key: int, rejected: Any, out: Any, queue: Any, count: Any, table: Any) -> None:
+    def retry(key: int, start: int, rejected: Any, out: Any, table: Any, screen: Any, queue: Any, count: Any) -> None:
         """Go on with draws whose proposals the host has rejected."""
         for n in range(cuda.grid(1), len(rejected), cuda.gridsize(1)):
-            settle(key, rejected[n].index, rejected[n].attempt, out, queue, count, table)
+            settle(key, start, rejected[n].index, rejected[n].attempt, out, table, screen, queue, count)
 
     return cuda.jit(begin), cuda.jit(retry)
 
@@ -78,55 +85,42 @@ def packed(source: TableSource) -> tuple[tuple[int, ...], tuple[Any, ...]]:
     return present, (slot_bits, arrays[present[0]], arrays[present[-1]], *source.arguments[len(source.rectangles) :])
 
 
-def fill_from_table(source: TableSource, key: int, out: Any, device: int, stream: int, progress: Progress) -> None:
-    """Fill a vector on the GPU. The few proposals that the bands leave open are tested on the host."""
-    with cuda.gpus[device]:
-        launcher = _Launcher(source, cuda.external_stream(stream) if stream else 0)
-        open_share = max(1 - source.table.squeezed, _QUEUE / _MAX_CHUNK)
-        start, groups = 0, int(_QUEUE / 2 / open_share) // (2 * LANES) + 1
-        while start < len(out):
-            stop = min(start + groups * 2 * LANES, len(out))
-            if launcher.draw(key, start, stop, out):
-                start = stop
-                progress.update(stop)
-            else:
-                groups = max(groups // 2, 1)
+@cuda.jit  # type: ignore[untyped-decorator]
+def correlate(draws: Any, scratch: Any, frame: Any) -> None:
+    """Map standard normal draws in place, as tiles of one. Each thread has a column of `scratch`."""
+    factor, firsts, slope, origin, order = frame
+    thread = cuda.grid(1)
+    z, y = scratch[1:, thread : thread + 1], scratch[0, thread : thread + 1]
+    for i in range(thread, len(draws), cuda.gridsize(1)):
+        correlate_tile(draws[i : i + 1], z, y, factor, firsts, slope, origin, order)
 
 
-class _Launcher:
-    """A table and a queue on the GPU."""
+@functools.cache
+def box_kernel(d: int) -> Any:
+    """`boxed_kernel.propose` in d dimensions, with a batch of one for each thread."""
+    blocks, width = (d + 3) // 2, PER_BOX + PER_SIDE * d
+    n_words = 2 * blocks
 
-    def __init__(self, source: TableSource, stream: Any) -> None:
-        self.source, self.stream = source, stream
-        layout, table = packed(source)
-        self.begin, self.retry = kernels(layout)
-        self.table = tuple(self.upload(part) if isinstance(part, np.ndarray) else part for part in table)
-        self.queue = cuda.device_array(_QUEUE, WAITING, stream=stream)
+    def propose(
+        key: int, start: int, attempt: int, rows: Any, out: Any, table: Any, undecided: Any, heights: Any, count: Any
+    ) -> None:
+        slot_bits, aliases, boxes, placement = table
+        words, fields = cuda.local.array((n_words, 1), np.uint64), cuda.local.array((width, 1), np.float64)
+        z, y = cuda.local.array((d, 1), np.float64), cuda.local.array(1, np.float64)
+        box, row = cuda.local.array(1, np.int64), cuda.local.array(1, np.int64)
+        logarithms = cuda.local.array((1, 3), np.float64)
+        for n in range(cuda.grid(1), len(rows), cuda.gridsize(1)):
+            i = rows[n]
+            for block in range(blocks):
+                words[2 * block, 0], words[2 * block + 1, 0] = philox(key, start + i, attempt, block + 1)
+            place(words[0, 0], slot_bits, None, None, (0,), aliases, box, 0)
+            for field in range(width):
+                fields[field, 0] = boxes[box[0], field]
+            locate(1, d, words, fields, placement, z, y, out[i:])
+            if squeeze(1, i, words[1], fields[PEAK], fields[GAP], row, logarithms):
+                position = cuda.atomic.add(count, 0, 1)
+                undecided[position] = row[0]
+                for k in range(3):
+                    heights[position, k] = logarithms[0, k]
 
-    def upload(self, array: Any) -> Any:
-        return cuda.to_device(array, stream=self.stream)
-
-    def download(self, array: Any) -> Any:
-        copy = array.copy_to_host(stream=self.stream)
-        if self.stream:  # on the default stream, copies are synchronous
-            self.stream.synchronize()
-        return copy
-
-    def launch(self, kernel: Any, *arguments: Any) -> int:
-        """Run a kernel, and return how many draws it left waiting."""
-        count = self.upload(np.zeros(1, np.int64))
-        kernel[*_GRID, self.stream](*arguments, self.queue, count, self.table)
-        return int(self.download(count)[0])
-
-    def draw(self, key: int, start: int, stop: int, out: Any) -> bool:
-        """Make a stretch of draws, unless more of them have to wait than the queue holds."""
-        waiting, rejections = self.launch(self.begin, key, start, stop, out), 0
-        if waiting > _QUEUE:
-            return False
-        while waiting:
-            queue = self.download(self.queue[:waiting])
-            rejected = self.source.settle(queue)
-            rejections += rejected
-            check_budget(rejections, stop - start - rejected)
-            waiting = rejected and self.launch(self.retry, key, self.upload(queue[:rejected]), out)
-        return True
+    return cuda.jit(propose)

@@ -53,10 +53,10 @@ class ProductSource(Source):
         for source, columns in self.groups:
             low[columns], high[columns] = (np.resize(end, len(columns)) for end in source.support)
         self.support = low, high
-        self._in_order = list(groups[0][1]) == list(range(dimension))
+        self.in_order = list(groups[0][1]) == list(range(dimension))
 
     def fill(self, key: int, start: int, out: NDArray[Any]) -> Counts:
-        if self._in_order:
+        if self.in_order:
             proposals, evaluations = fill_copies(self.groups[0][0], subkey(key, 0), start, out)
             return Counts(proposals - len(out) * (self._copies[0] - 1), evaluations)
         proposals, evaluations = len(out), 0

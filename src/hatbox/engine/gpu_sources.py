@@ -1,0 +1,207 @@
+"""Sources that fill CuPy arrays. Each stands for one on the host, and gives its draws. None counts its work."""
+
+import math
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import cupy
+import numpy as np
+from numba import cuda
+
+from hatbox.engine import gpu_kernel
+from hatbox.engine.boxed import BoxSource
+from hatbox.engine.boxed_judge import GraphJudge
+from hatbox.engine.filling import fill, scratch_draws
+from hatbox.engine.gaussian import GaussianSource
+from hatbox.engine.gpu_screen import NO_SCREEN, screen_for
+from hatbox.engine.product import ProductSource, fill_copies, subkey
+from hatbox.engine.propose import WAITING
+from hatbox.engine.source import Counts, Source
+from hatbox.engine.tabled import TableSource, check_budget
+from hatbox.envelope.envelope import Envelope
+
+_GRID = 2048, 256  # blocks and threads: enough for the largest GPU, with each thread taking many draws
+_QUEUE = 2**16
+_MAX_CHUNK = 2**32
+_SCRATCH = 2**24  # numbers
+_WORTH_A_SCREEN = 2**26  # draws
+_WORTH_A_LAUNCH = 2**12  # proposals from boxes
+_JUDGED_TOGETHER = 2**15  # points, which stay in the host's cache
+_UNCOUNTED = Counts(0, 0)
+
+# Tables stay on each device for as long as their source lives. They are kept here, as a source has to be picklable.
+_UPLOADED: WeakKeyDictionary[Source, dict[tuple[int, bool], Any]] = WeakKeyDictionary()
+
+
+class Device:
+    """One request's way to the current GPU, through a stream of CuPy's."""
+
+    def __init__(self, number: int, stream: int, workers: int | None) -> None:
+        self.number, self.workers = number, workers
+        self.stream: Any = cuda.external_stream(stream) if stream else 0
+
+    def mirror(self, source: Source, envelope: Envelope | None = None, draws: int = 0) -> "Mirror":
+        """The source on this device. A table is screened if it comes with its envelope, and many draws are wanted."""
+        if type(source) is TableSource:
+            return _Table(source, self, envelope if draws >= _WORTH_A_SCREEN else None)
+        if type(source) is ProductSource:
+            return _Product(source, self)
+        if type(source) is GaussianSource:
+            return _Gaussian(source, self)
+        # Only the host can take points out of a curved chart.
+        if type(source) is BoxSource and (not isinstance(source.judge, GraphJudge) or source.judge.chart.is_plain):
+            return _Boxes(source, self)
+        return _Copied(source, self)
+
+    def upload(self, value: Any) -> Any:
+        """An array, or those in a tuple."""
+        if isinstance(value, tuple):
+            return tuple(map(self.upload, value))
+        return cuda.to_device(value, stream=self.stream) if isinstance(value, np.ndarray) else value
+
+    def download(self, array: Any) -> Any:
+        copy = array.copy_to_host(stream=self.stream)
+        self.wait()
+        return copy
+
+    def wait(self) -> None:
+        if self.stream:  # on the default stream, copies are synchronous
+            self.stream.synchronize()
+
+    def launch(self, kernel: Any, *arguments: Any) -> None:
+        kernel[*_GRID, self.stream](*arguments)
+
+    def count(self, kernel: Any, *arguments: Any) -> int:
+        """Run a kernel whose last argument counts the draws that it leaves waiting, and return that."""
+        count = cupy.zeros(1, np.int64)
+        self.launch(kernel, *arguments, count)
+        return int(count.get()[0])
+
+
+class Mirror(Source):
+    def __init__(self, source: Any, device: Device) -> None:
+        self.source, self.device = source, device
+        self.event_shape, self.dtype = source.event_shape, source.dtype
+        #: How many draws to ask for at a time. Scratch memory grows with the number asked for.
+        self.batch = max(_SCRATCH // math.prod(self.event_shape), 1)
+
+    def fill_rounded(self, key: int, start: int, out: Any) -> None:
+        """`fill`, for an array of float32."""
+        draws = cupy.empty(out.shape, self.dtype)
+        self.fill(key, start, draws)
+        out[...] = draws
+
+
+class _Copied(Mirror):
+    def __init__(self, source: Source, device: Device) -> None:
+        super().__init__(source, device)
+        self.batch = scratch_draws(source, 1)
+
+    def fill(self, key: int, start: int, out: Any) -> Counts:
+        draws = np.empty(out.shape, self.dtype)
+        fill(self.source, key, start, draws, self.device.workers)
+        out.set(draws)
+        return _UNCOUNTED
+
+
+class _Table(Mirror):
+    """The few proposals that the bands and the screen leave open are tested on the host."""
+
+    def __init__(self, source: TableSource, device: Device, envelope: Envelope | None) -> None:
+        super().__init__(source, device)
+        layout, table = gpu_kernel.packed(source)
+        uploaded, kind = _UPLOADED.setdefault(source, {}), (device.number, envelope is not None)
+        if kind not in uploaded:
+            parts = device.upload((table, NO_SCREEN if envelope is None else screen_for(envelope)))
+            device.wait()  # before a request on another stream can find them
+            uploaded[kind] = parts
+        table, (spans, cells, open_share) = uploaded[kind]
+        self.begin, self.retry = gpu_kernel.table_kernels(layout)
+        self.queue = cuda.device_array(_QUEUE, WAITING, stream=device.stream)
+        self.arguments = table, (spans, cells), self.queue
+        self.batch = int(_QUEUE / 2 / max(min(open_share, 1 - source.table.squeezed), _QUEUE / _MAX_CHUNK))
+
+    def fill(self, key: int, start: int, out: Any) -> Counts:
+        done = 0
+        while done < len(out):
+            if self._draw(key, start + done, out[done : done + self.batch]):
+                done += self.batch
+            else:
+                self.batch //= 2
+        return _UNCOUNTED
+
+    def fill_rounded(self, key: int, start: int, out: Any) -> None:
+        self.fill(key, start, out)  # the kernels round as they write
+
+    def _draw(self, key: int, start: int, out: Any) -> bool:
+        """Make a stretch of draws, unless more of them have to wait than the queue holds."""
+        device, rejections = self.device, 0
+        waiting = device.count(self.begin, key, start, out, *self.arguments)
+        if waiting > _QUEUE:
+            return False
+        while waiting:
+            queue = device.download(self.queue[:waiting])
+            rejected = self.source.settle(queue)
+            if not rejected:
+                break
+            rejections += rejected
+            check_budget(rejections, len(out) - rejected)
+            waiting = device.count(self.retry, key, start, device.upload(queue[:rejected]), out, *self.arguments)
+        return True
+
+
+class _Product(Mirror):
+    def __init__(self, source: ProductSource, device: Device) -> None:
+        super().__init__(source, device)
+        self.groups = [(device.mirror(factor), cupy.asarray(columns)) for factor, columns in source.groups]
+
+    def fill(self, key: int, start: int, out: Any) -> Counts:
+        for stream, (factor, columns) in enumerate(self.groups):
+            part = out if self.source.in_order else cupy.empty((len(out), len(columns)), self.dtype)
+            fill_copies(factor, subkey(key, stream), start, part)
+            if part is not out:
+                out[:, columns] = part
+        return _UNCOUNTED
+
+
+class _Gaussian(Mirror):
+    def __init__(self, source: GaussianSource, device: Device) -> None:
+        super().__init__(source, device)
+        self.normal, self.frame = device.mirror(source.normal), device.upload(source.arguments)
+
+    def fill(self, key: int, start: int, out: Any) -> Counts:
+        fill_copies(self.normal, key, start, out)
+        scratch = cupy.empty((out.shape[1] + 1, min(len(out), math.prod(_GRID))), self.dtype)
+        self.device.launch(gpu_kernel.correlate, out, scratch, self.frame)
+        return _UNCOUNTED
+
+
+class _Boxes(Mirror):
+    """Proposals above the squeeze are judged on the host, which also makes the last few draws."""
+
+    def __init__(self, source: BoxSource, device: Device) -> None:
+        super().__init__(source, device)
+        self.propose, self.table = gpu_kernel.box_kernel(*self.event_shape), device.upload(tuple(source.table))
+
+    def fill(self, key: int, start: int, out: Any) -> Counts:
+        waiting, attempt, rejections = cupy.arange(len(out)), 0, 0
+        while len(waiting) >= _WORTH_A_LAUNCH:
+            waiting, attempt = self._rejected(key, start, attempt, waiting, out), attempt + 1
+            rejections += len(waiting)
+            check_budget(rejections, len(out) - len(waiting))
+        points = np.empty((len(waiting), *self.event_shape))
+        self.source.retry(key, start + waiting.get(), attempt, np.arange(len(points)), points)
+        out[waiting] = cupy.asarray(points)
+        cupy.clip(out, *map(cupy.asarray, self.source.support), out=out)
+        return _UNCOUNTED
+
+    def _rejected(self, key: int, start: int, attempt: int, rows: Any, out: Any) -> Any:
+        """Make one attempt at some rows, and return those at which it fails."""
+        undecided, heights = cupy.empty(len(rows), np.int64), cupy.empty((len(rows), 3), np.float64)
+        listed = self.device.count(self.propose, key, start, attempt, rows, out, self.table, undecided, heights)
+        undecided, reached = undecided[:listed], np.empty(listed, bool)
+        points, heights = out[undecided].get(), heights[:listed].get()
+        for begin in range(0, listed, _JUDGED_TOGETHER):
+            part = slice(begin, begin + _JUDGED_TOGETHER)
+            reached[part] = self.source.judge.reaches(points[part], heights[part])
+        return undecided[cupy.asarray(~reached)]
