@@ -33,11 +33,15 @@ def report(name, job, draws=N):
 if __name__ == "__main__":
     print(cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode())
     rng, out = cupy.random.default_rng(1), cupy.empty(N)
+    large = cupy.empty(min(2**32, cupy.cuda.Device().mem_info[0] // 16))  # where the cost of a call no longer shows
     report("CuPy random", lambda: rng.random(out=out))
     for name, (formula, domain) in DENSITIES.items():
         sampler = hb.Sampler(formula, domain)
         on_cpu = sampler.sample(10**7, rng=1)
         report(f"{name}, hatbox", lambda sampler=sampler: sampler.sample(out=out, rng=1))
+        report(
+            f"{name}, hatbox, {len(large):.0e}", lambda sampler=sampler: sampler.sample(out=large, rng=1), len(large)
+        )
         print(f"{'':34}{np.count_nonzero(out[: len(on_cpu)].get() != on_cpu):8} of the first 1e7 differ from the CPU's")
         levels = np.linspace(0, 1, 4096)
         grid = cupy.asarray(levels), cupy.asarray(np.quantile(on_cpu, levels))

@@ -46,7 +46,7 @@ def test_the_kernels_compile_and_fuse_no_product_in_a_rectangle(kind, to_ptx):
 
     source = SAMPLERS[kind]()._source
     layout, table = packed(source)
-    out, queue = np.empty(1, np.float32 if kind == "shifted" else source.dtype), np.empty(1, WAITING)
+    out, queue = np.empty(1, np.float32 if kind == "shifted" else source.dtype), np.empty((1, len(WAITING)), np.int64)
     for kernel, arguments in zip(table_kernels(layout), [(0, 0), (0, 0, queue)], strict=True):
         ptx = to_ptx(kernel, *arguments, out, table, NO_SCREEN[:2], queue, np.zeros(1, np.int64))
         assert "mul.rn.f64" in ptx or kind == "weights"

@@ -65,7 +65,8 @@ def _cupy() -> Any:
         from numba import cuda
     except ImportError as error:
         raise HatboxError(
-            "device='cuda' needs CuPy and numba-cuda. Install them with: pip install 'numba-cuda[cu12]' cupy-cuda12x"
+            "device='cuda' needs CuPy and numba-cuda. Install them with: "
+            "pip install 'numba-cuda[cu12]' cupy-cuda12x 'numpy<2.5'"
         ) from error
     if not cuda.is_available():
         raise HatboxError("device='cuda' needs an NVIDIA GPU and its driver, and none was found. Use device='cpu'.")

@@ -3,9 +3,9 @@
 import functools
 from typing import Any
 
-import numpy as np
 from numba import cuda
 from numba.extending import overload
+from numpy import float64, int64, uint64
 
 from hatbox.engine.bits import LANES, philox
 from hatbox.engine.boxed_kernel import locate, squeeze
@@ -14,6 +14,8 @@ from hatbox.engine.gpu_screen import screened
 from hatbox.engine.propose import ACCEPTED, REJECTED, place, product, resume
 from hatbox.engine.tabled import TableSource
 from hatbox.envelope.boxes.table import GAP, PEAK, PER_BOX, PER_SIDE
+
+PER_THREAD = 62  # draws from a table, whose marks fit in one int64
 
 # A CUDA kernel cannot be passed None. These put it back among slots, origins, bases and aliases, by which are present.
 _LAYOUTS: dict[tuple[int, ...], Any] = {
@@ -55,25 +57,38 @@ def table_kernels(present: tuple[int, ...]) -> tuple[Any, Any]:
         if verdict != ACCEPTED:
             position = cuda.atomic.add(count, 0, 1)
             if position < len(queue):
+                # A WAITING entry as a row of words, since CuPy has no records.
                 entry = queue[position]
-                entry.index, entry.attempt, entry.band, entry.t, entry.height = i, attempt, band, t, height
+                entry[0], entry[1], entry[2] = i, attempt, band
+                entry[3], entry[4] = float64(t).view(int64), float64(height).view(int64)
 
     settle = cuda.jit(device=True)(finish)
 
     def begin(key: int, start: int, out: Any, table: Any, screen: Any, queue: Any, count: Any) -> None:
-        """Make a draw for each row. A thread takes two that share a counter."""
+        """Make a draw for each row. A thread takes up to PER_THREAD of them, in pairs that share a counter.
+
+        A slow draw holds up all the threads of its warp. So each marks its own in a mask, and they do them together.
+        """
         slots, origins, bases, aliases = spread(table[1], table[2])
-        for pair in range(cuda.grid(1), len(out) // 2 + 2 * LANES, cuda.gridsize(1)):
-            i = pair + (pair & -LANES) - (start & (2 * LANES - 1))
+        thread, size = cuda.threadIdx.x, cuda.blockDim.x
+        first = cuda.blockIdx.x * size * PER_THREAD + thread + (thread & -LANES) - (start & (2 * LANES - 1))
+        slow, bit, i = 0, 1, first
+        for _ in range(PER_THREAD // 2):
+            row = i
             for word in philox(key, start + i, 0, 0):
-                if 0 <= i < len(out) and not place(word, table[0], slots, origins, bases, aliases, out, i):
-                    settle(key, start, i, 0, out, table, screen, queue, count)
-                i += LANES
+                if 0 <= row < len(out) and not place(word, table[0], slots, origins, bases, aliases, out, row):
+                    slow |= bit
+                row, bit = row + LANES, bit << 1
+            i += 2 * size
+        while slow:
+            n = cuda.popc((slow - 1) & ~slow)  # the place of the lowest mark
+            settle(key, start, first + (n & -2) * size + (n & 1) * LANES, 0, out, table, screen, queue, count)
+            slow &= slow - 1
 
     def retry(key: int, start: int, rejected: Any, out: Any, table: Any, screen: Any, queue: Any, count: Any) -> None:
         """Go on with draws whose proposals the host has rejected."""
         for n in range(cuda.grid(1), len(rejected), cuda.gridsize(1)):
-            settle(key, start, rejected[n].index, rejected[n].attempt, out, table, screen, queue, count)
+            settle(key, start, rejected[n, 0], rejected[n, 1], out, table, screen, queue, count)
 
     return cuda.jit(begin), cuda.jit(retry)
 
@@ -105,10 +120,10 @@ def box_kernel(d: int) -> Any:
         key: int, start: int, attempt: int, rows: Any, out: Any, table: Any, undecided: Any, heights: Any, count: Any
     ) -> None:
         slot_bits, aliases, boxes, placement = table
-        words, fields = cuda.local.array((n_words, 1), np.uint64), cuda.local.array((width, 1), np.float64)
-        z, y = cuda.local.array((d, 1), np.float64), cuda.local.array(1, np.float64)
-        box, row = cuda.local.array(1, np.int64), cuda.local.array(1, np.int64)
-        logarithms = cuda.local.array((1, 3), np.float64)
+        words, fields = cuda.local.array((n_words, 1), uint64), cuda.local.array((width, 1), float64)
+        z, y = cuda.local.array((d, 1), float64), cuda.local.array(1, float64)
+        box, row = cuda.local.array(1, int64), cuda.local.array(1, int64)
+        logarithms = cuda.local.array((1, 3), float64)
         for n in range(cuda.grid(1), len(rows), cuda.gridsize(1)):
             i = rows[n]
             for block in range(blocks):

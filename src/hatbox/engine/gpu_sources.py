@@ -9,6 +9,7 @@ import numpy as np
 from numba import cuda
 
 from hatbox.engine import gpu_kernel
+from hatbox.engine.bits import LANES
 from hatbox.engine.boxed import BoxSource
 from hatbox.engine.boxed_judge import GraphJudge
 from hatbox.engine.filling import fill, scratch_draws
@@ -20,7 +21,9 @@ from hatbox.engine.source import Counts, Source
 from hatbox.engine.tabled import TableSource, check_budget
 from hatbox.envelope.envelope import Envelope
 
-_GRID = 2048, 256  # blocks and threads: enough for the largest GPU, with each thread taking many draws
+_BLOCKS = 4096  # enough for the largest GPU, with each thread taking many draws
+_FEWEST_BLOCKS = 128  # below which Numba warns
+_THREADS = 128  # in a block: a multiple of LANES
 _QUEUE = 2**16
 _MAX_CHUNK = 2**32
 _SCRATCH = 2**24  # numbers
@@ -59,22 +62,17 @@ class Device:
             return tuple(map(self.upload, value))
         return cuda.to_device(value, stream=self.stream) if isinstance(value, np.ndarray) else value
 
-    def download(self, array: Any) -> Any:
-        copy = array.copy_to_host(stream=self.stream)
-        self.wait()
-        return copy
-
     def wait(self) -> None:
         if self.stream:  # on the default stream, copies are synchronous
             self.stream.synchronize()
 
-    def launch(self, kernel: Any, *arguments: Any) -> None:
-        kernel[*_GRID, self.stream](*arguments)
+    def launch(self, kernel: Any, *arguments: Any, blocks: int | None = None) -> None:
+        kernel[max(blocks or _BLOCKS, _FEWEST_BLOCKS), _THREADS, self.stream](*arguments)
 
-    def count(self, kernel: Any, *arguments: Any) -> int:
+    def count(self, kernel: Any, *arguments: Any, blocks: int | None = None) -> int:
         """Run a kernel whose last argument counts the draws that it leaves waiting, and return that."""
         count = cupy.zeros(1, np.int64)
-        self.launch(kernel, *arguments, count)
+        self.launch(kernel, *arguments, count, blocks=blocks)
         return int(count.get()[0])
 
 
@@ -117,7 +115,7 @@ class _Table(Mirror):
             uploaded[kind] = parts
         table, (spans, cells, open_share) = uploaded[kind]
         self.begin, self.retry = gpu_kernel.table_kernels(layout)
-        self.queue = cuda.device_array(_QUEUE, WAITING, stream=device.stream)
+        self.queue = cupy.empty((_QUEUE, WAITING.itemsize // 8), np.int64)
         self.arguments = table, (spans, cells), self.queue
         self.batch = int(_QUEUE / 2 / max(min(open_share, 1 - source.table.squeezed), _QUEUE / _MAX_CHUNK))
 
@@ -136,17 +134,18 @@ class _Table(Mirror):
     def _draw(self, key: int, start: int, out: Any) -> bool:
         """Make a stretch of draws, unless more of them have to wait than the queue holds."""
         device, rejections = self.device, 0
-        waiting = device.count(self.begin, key, start, out, *self.arguments)
+        blocks = (len(out) + 2 * LANES) // (_THREADS * gpu_kernel.PER_THREAD) + 1
+        waiting = device.count(self.begin, key, start, out, *self.arguments, blocks=blocks)
         if waiting > _QUEUE:
             return False
         while waiting:
-            queue = device.download(self.queue[:waiting])
-            rejected = self.source.settle(queue)
+            queue = self.queue[:waiting].get()
+            rejected = self.source.settle(queue.view(WAITING)[:, 0])
             if not rejected:
                 break
             rejections += rejected
             check_budget(rejections, len(out) - rejected)
-            waiting = device.count(self.retry, key, start, device.upload(queue[:rejected]), out, *self.arguments)
+            waiting = device.count(self.retry, key, start, cupy.asarray(queue[:rejected]), out, *self.arguments)
         return True
 
 
@@ -171,7 +170,7 @@ class _Gaussian(Mirror):
 
     def fill(self, key: int, start: int, out: Any) -> Counts:
         fill_copies(self.normal, key, start, out)
-        scratch = cupy.empty((out.shape[1] + 1, min(len(out), math.prod(_GRID))), self.dtype)
+        scratch = cupy.empty((out.shape[1] + 1, min(len(out), _BLOCKS * _THREADS)), self.dtype)
         self.device.launch(gpu_kernel.correlate, out, scratch, self.frame)
         return _UNCOUNTED
 
