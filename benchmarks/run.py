@@ -40,7 +40,7 @@ def introduction():
 
 `python benchmarks/run.py` writes this page. Times are the least of several runs, with the peer timed in the same
 process. Machines differ, so trust the ratios more than the times.
-`benchmarks/gpu.py` needs a GPU, and has no figures here.
+The figures of `benchmarks/gpu.py` are with [the GPU's page](gpu-and-dask.md#speed).
 
 Measured on {os.cpu_count()} cores of an {processor()}, with Python {platform.python_version()}, {libraries}.
 """
