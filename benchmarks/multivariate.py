@@ -139,7 +139,7 @@ def literature():
 
 
 if __name__ == "__main__":
-    hb.sample("x", (0, 1))  # loads the kernels
+    hb.sample("x", (0, 1)), hb.sample("1 + x*y", [(0, 1)] * 2)  # loads the kernels
     literature()
     against_hit_and_miss()
     regressions()
