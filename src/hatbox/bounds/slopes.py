@@ -27,12 +27,6 @@ def log_slope(root: Node, x: Node) -> Node:
             if not _is_linear(node, slopes):
                 slopes[node] = op.either(slopes[node], node * elasticity)
             continue
-        if node.op is op.either:
-            slopes[node], elasticities[node] = (
-                op.either(*[slopes.get(arg, _ZERO) for arg in node.args]),
-                op.either(*of_args),
-            )
-            continue
         if node.op in (op.log, op.log_size):
             slopes[node] = of_args[0]
         elif node.op is op.log1p:
@@ -71,6 +65,8 @@ def _elasticity(node: Node, slopes: dict[Node, Node], of_args: list[Node]) -> No
         return slopes[first]
     if node.op is op.add:
         return op.either(plain, op.mix(1 / (1 + node.args[1] / first), *of_args))
+    if node.op is op.either:
+        return op.either(*of_args)
     if node.op is op.where:
         return op.where(first, *of_args[1:]) + op.jump(first)
     if node.op.vanishes:

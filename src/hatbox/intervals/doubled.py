@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hatbox.arrays import Floats
+from hatbox.intervals.rounding import two_sum
 from hatbox.jit import lean_kernel, step
 
 _SPLITTER = 2.0**27 + 1
@@ -82,16 +83,9 @@ def _accumulate(a: Floats, a_low: Floats, b: Floats, b_low: Floats, high: Floats
 
 
 @step
-def _two_sum(a: Any, b: Any) -> tuple[Any, Any]:
-    total = a + b
-    part = total - a
-    return total, (a - (total - part)) + (b - part)
-
-
-@step
 def _add(a: Any, a_low: Any, b: Any, b_low: Any) -> tuple[Any, Any]:
-    total, rest = _two_sum(a, b)
-    return _two_sum(total, rest + (a_low + b_low))
+    total, rest = two_sum(a, b)
+    return two_sum(total, rest + (a_low + b_low))
 
 
 @step
@@ -100,4 +94,4 @@ def _multiply(a: Any, a_low: Any, b: Any, b_low: Any) -> tuple[Any, Any]:
     a1, b1 = scaled_a - (scaled_a - a), scaled_b - (scaled_b - b)
     a2, b2 = a - a1, b - b1
     rest = ((a1 * b1 - product) + a1 * b2 + a2 * b1) + a2 * b2
-    return _two_sum(product, rest + (a * b_low + a_low * b))
+    return two_sum(product, rest + (a * b_low + a_low * b))

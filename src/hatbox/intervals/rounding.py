@@ -105,8 +105,8 @@ def _below(value: float) -> float:
 
 
 @step
-def _two_sum(a: float, b: float) -> tuple[float, float]:
-    """The rounded sum, and exactly what rounding took from it."""
+def two_sum(a: Any, b: Any) -> tuple[Any, Any]:
+    """The rounded sum, and exactly what rounding took from it. It serves floats and arrays."""
     total = a + b
     part = total - a
     return total, (a - (total - part)) + (b - part)
@@ -114,7 +114,7 @@ def _two_sum(a: float, b: float) -> tuple[float, float]:
 
 @step
 def _sum_down(a: float, b: float) -> float:
-    total, error = _two_sum(a, b)
+    total, error = two_sum(a, b)
     exact = (error >= 0) | (abs(a) == np.inf) | (abs(b) == np.inf)
     return total if exact else _below(total)
 
@@ -213,7 +213,7 @@ def _total_down(terms: Floats, sign: float) -> float:
     """A lower bound on `sign` times the sum: the rounded sum, plus its errors, less the error of adding those."""
     total = errors = sizes = 0.0
     for term in terms:
-        total, error = _two_sum(total, sign * term)
+        total, error = two_sum(total, sign * term)
         errors, sizes = errors + error, sizes + abs(error)
     if np.isfinite(errors):
         return _sum_down(total, errors - 2 * len(terms) * EPSILON * sizes)
