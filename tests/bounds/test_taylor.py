@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from hatbox.bounds.taylor import TaylorModel
+from hatbox.bounds.taylor.model import TaylorModel
 from hatbox.graph import operations as op
 from hatbox.graph.definedness import is_defined
 from hatbox.graph.nodes import OPERATIONS, constant, variable

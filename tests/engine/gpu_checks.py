@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from hatbox import EnvelopeError, HatboxError, Sampler
 from hatbox.engine import gpu_sources
 from hatbox.engine.drawing import Drawing
-from hatbox.engine.gaussian import Frame, GaussianSource
+from hatbox.engine.gaussians.whole import Frame, GaussianSource
 from hatbox.engine.product import ProductSource
 from hatbox.engine.tabled import TableSource
 from hatbox.envelope.boxes.table import GAP, PEAK

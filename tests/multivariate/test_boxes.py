@@ -13,9 +13,9 @@ from fit import assert_fits, failures
 from scipy import special, stats
 
 from hatbox.distribution import Distribution
-from hatbox.engine import boxed_judge
-from hatbox.engine.boxed import make_proposals
-from hatbox.engine.boxed_kernel import fall
+from hatbox.engine.boxes import judge
+from hatbox.engine.boxes.kernel import fall
+from hatbox.engine.boxes.source import make_proposals
 from hatbox.envelope.boxes import search
 from hatbox.envelope.boxes.table import GAP
 from hatbox.structure.boxes import plan_boxes
@@ -204,7 +204,7 @@ def test_draws_depend_only_on_the_seed_and_the_index(monkeypatch):
 
 def test_compiling_changes_no_draw(monkeypatch):
     plain = Distribution(regression(2), "f").sample(50_000, rng=4)
-    monkeypatch.setattr(boxed_judge, "_COMPILING", -np.inf)
+    monkeypatch.setattr(judge, "_COMPILING", -np.inf)
     found = regression(2)
     assert np.array_equal(Distribution(found, "f").sample(50_000, rng=4), plain)
     assert type(found.source.judge._floats).__name__ == "CompiledProgram"

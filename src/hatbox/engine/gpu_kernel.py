@@ -8,8 +8,8 @@ from numba.extending import overload
 from numpy import float64, int64, uint64
 
 from hatbox.engine.bits import LANES, philox
-from hatbox.engine.boxed_kernel import locate, squeeze
-from hatbox.engine.gaussian import correlate_tile
+from hatbox.engine.boxes.kernel import locate, squeeze
+from hatbox.engine.gaussians.whole import correlate_tile
 from hatbox.engine.gpu_screen import screened
 from hatbox.engine.propose import ACCEPTED, REJECTED, place, product, resume
 from hatbox.engine.tabled import TableSource

@@ -10,10 +10,10 @@ from numba import cuda
 
 from hatbox.engine import gpu_kernel
 from hatbox.engine.bits import LANES
-from hatbox.engine.boxed import BoxSource
-from hatbox.engine.boxed_judge import GraphJudge
+from hatbox.engine.boxes.judge import GraphJudge
+from hatbox.engine.boxes.source import BoxSource
 from hatbox.engine.filling import fill, scratch_draws
-from hatbox.engine.gaussian import GaussianSource
+from hatbox.engine.gaussians.whole import GaussianSource
 from hatbox.engine.gpu_screen import NO_SCREEN, screen_for
 from hatbox.engine.product import ProductSource, fill_copies, subkey
 from hatbox.engine.propose import WAITING

@@ -6,8 +6,8 @@ import numpy as np
 
 from hatbox.arrays import Floats
 from hatbox.domain import Domain
-from hatbox.engine.boxed import BoxSource, Judge, make_proposals
-from hatbox.engine.boxed_judge import GraphJudge
+from hatbox.engine.boxes.judge import GraphJudge
+from hatbox.engine.boxes.source import BoxSource, Judge, make_proposals
 from hatbox.envelope.boxes import estimated, validity
 from hatbox.envelope.boxes.proven import guard, omitted, prove_boxes
 from hatbox.envelope.boxes.search import MOST_INFINITE_SIDES

@@ -9,8 +9,8 @@ from functools import cache, partial
 import numpy as np
 
 from hatbox.domain import Domain
-from hatbox.engine.gaussian import GaussianSource
-from hatbox.engine.tilted import ScreenedSource, TiltedSource
+from hatbox.engine.gaussians.tilted import ScreenedSource, TiltedSource
+from hatbox.engine.gaussians.whole import GaussianSource
 from hatbox.envelope.envelope import LEAST_ACCEPTANCE, Omitted
 from hatbox.envelope.proven import prove
 from hatbox.errors import EnvelopeError, HatboxError, UnprovableError

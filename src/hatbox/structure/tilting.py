@@ -1,4 +1,4 @@
-"""The hat of `engine.tilted`, and a lower bound on the mass under a Gaussian that is cut to a box.
+"""The hat of `engine.gaussians.tilted`, and a lower bound on the mass under a Gaussian that is cut to a box.
 
 The tilts follow from the frame by back-substitution, which makes the hat valid about any origin. Finding Botev's saddle
 point, and putting the origin there, only makes it tight.
@@ -11,8 +11,8 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from hatbox.arrays import Floats, Ints
-from hatbox.engine.gaussian import Frame
-from hatbox.engine.tilted import Hat
+from hatbox.engine.gaussians.tilted import Hat
+from hatbox.engine.gaussians.whole import Frame
 from hatbox.structure.whitening import Whitening, log_volume
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(64)
@@ -23,7 +23,7 @@ _MOST_PASSES, _MOST_STEPS, _MOST_HALVINGS = 5, 100, 50
 
 
 class Cut(NamedTuple):
-    """Normal laws of unit variance, each cut to an interval. See `engine.truncated_normal`."""
+    """Normal laws of unit variance, each cut to an interval. See `engine.gaussians.truncated_normal`."""
 
     peak: Floats
     log_mass: Floats

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from hatbox.arrays import Floats, Ints
-from hatbox.engine.gaussian import Frame
+from hatbox.engine.gaussians.whole import Frame
 from hatbox.intervals.doubled import Doubled, contract
 from hatbox.intervals.rounding import EPSILON
 

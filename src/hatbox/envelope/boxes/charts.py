@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hatbox.arrays import Floats
-from hatbox.bounds.taylor_affine import affine_forms
+from hatbox.bounds.taylor.affine import affine_forms
 from hatbox.envelope.boxes.constraints import margins
 from hatbox.envelope.boxes.forms import taylor_form
 from hatbox.envelope.boxes.squares import terms_of

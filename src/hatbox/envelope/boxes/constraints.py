@@ -7,7 +7,7 @@ In many dimensions most of a box that the edge of the support crosses lies outsi
 import numpy as np
 
 from hatbox.arrays import Floats
-from hatbox.bounds.taylor_sweep import Expansion
+from hatbox.bounds.taylor.sweep import Expansion
 from hatbox.envelope.boxes import tilts
 from hatbox.graph import operations as op
 from hatbox.graph.conditions import without_guards

@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from hatbox.arrays import Bools, Floats
-from hatbox.bounds.taylor import TaylorModel
-from hatbox.bounds.taylor_sweep import Expansion
+from hatbox.bounds.taylor.model import TaylorModel
+from hatbox.bounds.taylor.sweep import Expansion
 from hatbox.bounds.validity import negative_at
 from hatbox.envelope.boxes.partition import Partition
 from hatbox.envelope.boxes.validity import describe

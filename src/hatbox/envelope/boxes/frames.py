@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from hatbox.arrays import Bools, Floats
-from hatbox.bounds.taylor import TaylorModel
-from hatbox.bounds.taylor_sweep import Expansion
+from hatbox.bounds.taylor.model import TaylorModel
+from hatbox.bounds.taylor.sweep import Expansion
 from hatbox.envelope.boxes import tilts
 from hatbox.envelope.boxes.charts import Chart
 from hatbox.envelope.boxes.constraints import margins

@@ -6,8 +6,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from hatbox.arrays import Bools, Floats, Ints
-from hatbox.bounds.taylor import TaylorModel
-from hatbox.bounds.taylor_sweep import Expansion
+from hatbox.bounds.taylor.model import TaylorModel
+from hatbox.bounds.taylor.sweep import Expansion
 from hatbox.envelope.boxes import tilts
 from hatbox.envelope.boxes.constraints import tilted
 from hatbox.intervals import arithmetic as iv

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hatbox.arrays import Floats, Ints
-from hatbox.bounds.taylor import TaylorModel
+from hatbox.bounds.taylor.model import TaylorModel
 from hatbox.bounds.validity import Condition
 from hatbox.envelope.boxes import tilts
 from hatbox.graph.nodes import Node

@@ -10,10 +10,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from hatbox.arrays import Bools, Floats
-from hatbox.bounds.taylor_affine import Affine, affine_forms
-from hatbox.bounds.taylor_rules import Known, rule_for
-from hatbox.bounds.taylor_sums import concave_sums
-from hatbox.bounds.taylor_sweep import Expansion, Sweep, shared_out
+from hatbox.bounds.taylor.affine import Affine, affine_forms
+from hatbox.bounds.taylor.rules import Known, rule_for
+from hatbox.bounds.taylor.sums import concave_sums
+from hatbox.bounds.taylor.sweep import Expansion, Sweep, shared_out
 from hatbox.graph import operations as op
 from hatbox.graph.logarithms import with_magnitudes
 from hatbox.graph.nodes import CONSTANT, Node, substitute, variable, walk

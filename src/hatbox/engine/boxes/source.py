@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hatbox.arrays import Bools, Floats, Ints
-from hatbox.engine.boxed_kernel import propose
+from hatbox.engine.boxes.kernel import propose
 from hatbox.engine.source import Counts, Source
 from hatbox.engine.tabled import check_budget
 from hatbox.envelope.boxes.table import BoxTable

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hatbox.arrays import Floats
-from hatbox.bounds.taylor_affine import Affine, dominant_diagonal, dot
-from hatbox.bounds.taylor_rules import Known, Line, Rule, height
-from hatbox.bounds.taylor_sums import Tangents
+from hatbox.bounds.taylor.affine import Affine, dominant_diagonal, dot
+from hatbox.bounds.taylor.rules import Known, Line, Rule, height
+from hatbox.bounds.taylor.sums import Tangents
 from hatbox.graph.nodes import CONSTANT, Node
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals import elementary

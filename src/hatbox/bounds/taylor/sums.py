@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hatbox.arrays import Floats
-from hatbox.bounds.taylor_affine import Affine, dot
-from hatbox.bounds.taylor_rules import DERIVATIVE_ULPS
+from hatbox.bounds.taylor.affine import Affine, dot
+from hatbox.bounds.taylor.rules import DERIVATIVE_ULPS
 from hatbox.graph import operations as op
 from hatbox.graph.conditions import slope_sign
 from hatbox.graph.derivatives import differentiate

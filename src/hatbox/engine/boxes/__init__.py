@@ -1,0 +1,1 @@
+"""Drawing from a table of boxes. Start reading at `source`."""

@@ -1,0 +1,1 @@
+"""Drawing from a Gaussian, whole or cut to a box."""
