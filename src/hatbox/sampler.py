@@ -7,10 +7,7 @@ from numpy.typing import DTypeLike
 from hatbox.distribution import Distribution
 from hatbox.engine.bits import Seed
 from hatbox.engine.request import Shape
-from hatbox.engine.source import Source
-from hatbox.envelope.envelope import Envelope
-from hatbox.envelope.tightening import tightened
-from hatbox.plans import is_weights, plan_density, plan_envelope, plan_weights
+from hatbox.plans import is_weights, plan_density, plan_weights
 from hatbox.structure import plan_joint
 from hatbox.tracing.density import Density
 
@@ -64,13 +61,6 @@ class Sampler(Distribution):
             density = Density.of(f, domain, log=log, discrete=discrete)
             choose = plan_joint if density.domain.event_shape else plan_density
             super().__init__(choose(density, allow_estimate), density.name)
-
-    def _table_envelope(self) -> Envelope | None:
-        return self._plan.envelope
-
-    def _tight_source(self) -> Source:
-        plan = self._plan
-        return plan.source if plan.envelope is None else plan_envelope(tightened(plan.envelope), plan.domain).source
 
 
 def sample(

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from hatbox.distribution import Distribution
+from hatbox.variable import RandomVariable
 
 
-def random_variable(sampler: Distribution, discrete: bool) -> Any:
+def random_variable(sampler: RandomVariable, discrete: bool) -> Any:
     low, high = sampler.support()
     law: Any = (_Discrete if discrete else _Continuous)(a=low, b=high, name="hatbox")
     law.sampler = sampler
@@ -20,7 +20,7 @@ def random_variable(sampler: Distribution, discrete: bool) -> Any:
 
 
 class _Shared:
-    sampler: Distribution
+    sampler: RandomVariable
 
     def _shape_info(self) -> list[Any]:
         return []

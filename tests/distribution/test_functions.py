@@ -213,7 +213,7 @@ def test_pdf_and_pmf_point_to_each_other():
 
 def test_a_far_tail_gets_a_fresh_proof():
     tail = build("normal")[0].truncate(100)
-    assert isinstance(tail, hb.Sampler)
+    assert isinstance(tail, hb.Distribution)
     assert (tail.guarantee, tail.support()) == ("proven", (100, INF))
     assert tail.measure(10_000, rng=1).acceptance > 0.99
     assert_fits(tail.sample(50_000, rng=2), stats.truncnorm(100, INF).cdf)

@@ -19,10 +19,11 @@ from hatbox.arrays import Floats
 from hatbox.diagnostics import checks
 from hatbox.diagnostics.checks import Check
 from hatbox.diagnostics.resolution import decimals, find_resolution
-from hatbox.distribution import Distribution, reals
+from hatbox.distribution import Distribution
 from hatbox.errors import HatboxError
 from hatbox.quadrature.laws import Integrated
 from hatbox.sampler import Sampler
+from hatbox.variable import reals
 
 #: Right draws fail with at most this probability.
 FALSE_ALARM = 1e-3

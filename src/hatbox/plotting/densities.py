@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from hatbox.arrays import Bools, Floats
-from hatbox.distribution import Distribution
 from hatbox.engine.bits import Seed
 from hatbox.errors import HatboxError
 from hatbox.plotting import canvas
 from hatbox.plotting.lines import lines
 from hatbox.plotting.views import FEW_INTEGERS, PROBABILITIES, View
+from hatbox.variable import RandomVariable
 
 _BINS, _CURVE_POINTS = 90, 1500
 # Heights are shown on a logarithmic axis if a fair share of the draws are this many times lower than the top.
@@ -21,7 +21,7 @@ _STYLES = {"hat": (canvas.HAT, 3.2), "squeeze": (canvas.SQUEEZE, 2.0)}
 
 
 @np.errstate(all="ignore")
-def envelope(sampler: Distribution, ax: Any = None, *, n: int = 20_000, rng: Seed = 0) -> Any:
+def envelope(sampler: RandomVariable, ax: Any = None, *, n: int = 20_000, rng: Seed = 0) -> Any:
     """Draw the density, the hat and the squeeze over a histogram of n draws. Return the axes."""
     n, ax, view = canvas.count(n), canvas.axes(ax), _view(sampler)
     edges = view.bins(_BINS, sampler._plan.domain.discrete)
@@ -53,7 +53,7 @@ def dartboard(sampler: Any, ax: Any = None, *, n: int = 3000, rng: Seed = 0) -> 
     return canvas.caption(ax, sampler._title)
 
 
-def _view(sampler: Distribution) -> View:
+def _view(sampler: RandomVariable) -> View:
     return View.of(sampler.icdf(PROBABILITIES), sampler.support(), sampler._plan.domain.discrete)
 
 
@@ -71,7 +71,7 @@ def _scatter(ax: Any, x: Floats, y: Floats, accepted: Bools) -> None:
         ax.scatter(x[chosen], y[chosen], size, colour, linewidths=0, label=f"{chosen.sum():,} {word}")
 
 
-def _draw_curves(sampler: Distribution, ax: Any, view: View) -> None:
+def _draw_curves(sampler: RandomVariable, ax: Any, view: View) -> None:
     discrete = sampler._plan.domain.discrete
     x = np.union1d(view.grid(_CURVE_POINTS), sampler.icdf(PROBABILITIES))
     x = np.unique(np.round(x[(x > view.knots[0]) & (x < view.knots[-1])])) if discrete else x
@@ -89,7 +89,7 @@ def _draw_curves(sampler: Distribution, ax: Any, view: View) -> None:
     ax.set(xlabel=("k" if discrete else "x") + note, ylabel="probability" if discrete else "density")
 
 
-def _fit_heights(sampler: Distribution, ax: Any, view: View, density: Floats, hat: Floats) -> None:
+def _fit_heights(sampler: RandomVariable, ax: Any, view: View, density: Floats, hat: Floats) -> None:
     """Set the y axis by the mean density over each bin, which is finite at a pole."""
     edges = view.bins(_BINS, sampler._plan.domain.discrete)
     masses = np.diff(sampler.cdf(edges))

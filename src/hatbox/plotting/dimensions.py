@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from hatbox.distribution import Distribution
 from hatbox.engine.bits import Seed
 from hatbox.engine.measurement import Measurement
 from hatbox.errors import HatboxError
 from hatbox.plotting import canvas
 from hatbox.plotting.views import View
+from hatbox.variable import RandomVariable
 
 #: A corner plot shows the first so many coordinates.
 MOST_COORDINATES = 8
@@ -18,7 +18,7 @@ _BINS = 50
 
 
 @np.errstate(all="ignore")
-def corner(sampler: Distribution, axes: Any = None, *, n: int = 20_000, rng: Seed = 0) -> Any:
+def corner(sampler: RandomVariable, axes: Any = None, *, n: int = 20_000, rng: Seed = 0) -> Any:
     """Draw a histogram of each coordinate, and of each pair, from n draws. Return the square array of axes."""
     domain, n = sampler._plan.domain, canvas.count(n)
     shown = min(domain.dimension, MOST_COORDINATES)

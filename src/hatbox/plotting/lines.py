@@ -3,18 +3,17 @@
 import numpy as np
 
 from hatbox.arrays import Floats
-from hatbox.distribution import Distribution
-from hatbox.engine.tabled import TableSource
 from hatbox.envelope.bands import Bands
+from hatbox.variable import RandomVariable
 
 
-def lines(sampler: Distribution, x: Floats) -> dict[str, Floats]:
+def lines(sampler: RandomVariable, x: Floats) -> dict[str, Floats]:
     """Those that the method has to show, on the scale of the normalised density."""
     logs: dict[str, Floats] = {}
     if hasattr(sampler, "log_hat"):
         logs = {"hat": sampler.log_hat(x)}
-    elif sampler._plan.envelope and isinstance(sampler._source, TableSource):
-        logs = dict(zip(["hat", "squeeze"], _log_bands(sampler._plan.envelope.bands, x), strict=True))
+    elif envelope := sampler._table_envelope():
+        logs = dict(zip(["hat", "squeeze"], _log_bands(envelope.bands, x), strict=True))
     return {name: np.exp(y - sampler._normalizer[0]) for name, y in logs.items()}
 
 
