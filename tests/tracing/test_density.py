@@ -18,8 +18,8 @@ from hatbox.graph import operations as op
 from hatbox.graph.nodes import variable, walk
 from hatbox.graph.program import Program
 from hatbox.intervals import arithmetic as iv
-from hatbox.tracing import session
 from hatbox.tracing.density import Density
+from hatbox.tracing.symbolic import session
 
 inf = math.inf
 UNIT, REAL = (0, 1), (-inf, inf)

@@ -16,7 +16,7 @@ from hatbox.tables.tabulated import Tabulated
 from hatbox.tracing import tracer, verification
 from hatbox.tracing.calling import Caller
 from hatbox.tracing.formula import Formula
-from hatbox.tracing.session import Blocked
+from hatbox.tracing.symbolic.session import Blocked
 
 _NAME_LENGTH = 60
 
@@ -47,10 +47,9 @@ class Density:
         """
         parameters, name = tuple(parameters), None
         if any(base.__module__.startswith("scipy.stats") for base in type(f).__mro__):
-            from hatbox.tracing.distributions import describe
-            from hatbox.tracing.multivariate import describe as describe_multivariate
+            from hatbox.tracing.scipy_rules.stats import describe
 
-            if law := describe_multivariate(f) or describe(f):
+            if law := describe(f):
                 f, log, discrete, name = law.function, law.log, law.discrete, law.name
                 domain = law.support if domain is None else domain
         if isinstance(f, Tabulated):

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from hatbox.errors import HatboxError
-from hatbox.tracing import reals
 from hatbox.tracing.parsing import Step, complain, parse
-from hatbox.tracing.proxy import holds_traced
-from hatbox.tracing.session import current
-from hatbox.tracing.standins import stand_in
+from hatbox.tracing.symbolic import reals
+from hatbox.tracing.symbolic.proxy import holds_traced
+from hatbox.tracing.symbolic.registry import stand_in
+from hatbox.tracing.symbolic.session import current
 
 _PREFIXES = "np.", "numpy.", "math.", "scipy.special.", "special.", "sp."
 _CONSTANTS = {"pi": math.pi, "\N{GREEK SMALL LETTER PI}": math.pi, "e": math.e, "inf": math.inf, "infinity": math.inf}

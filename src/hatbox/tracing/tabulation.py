@@ -9,11 +9,11 @@ import numpy as np
 
 from hatbox.errors import HatboxError
 from hatbox.graph.nodes import Node
-from hatbox.tracing import tables
 from hatbox.tracing.calling import FLOAT_ERRORS, Caller
-from hatbox.tracing.proxy import node_of, scalar
-from hatbox.tracing.rebinding import Rebinder
-from hatbox.tracing.session import MAX_SECONDS, Session
+from hatbox.tracing.numpy_rules import tables
+from hatbox.tracing.rebinding.rebinder import Rebinder
+from hatbox.tracing.symbolic.proxy import node_of, scalar
+from hatbox.tracing.symbolic.session import MAX_SECONDS, Session
 
 MAX_POINTS = 200_000
 

@@ -16,15 +16,14 @@ from hatbox.errors import UnprovableError
 from hatbox.graph import operations as op
 from hatbox.graph.nodes import Node, constant
 from hatbox.graph.program import Program
-from hatbox.tracing import indexing, linalg, python_rules, reductions, shapes  # noqa: F401 (they register rules)
-from hatbox.tracing.branches import MAX_PATHS, TooManyPaths, explore
 from hatbox.tracing.calling import Caller
-from hatbox.tracing.facts import Box
 from hatbox.tracing.fusing import fuse
-from hatbox.tracing.proxy import lift, native, node_of, scalar
-from hatbox.tracing.rebinding import Globals, Rebinder
-from hatbox.tracing.session import Blocked, OverLimit, Session, Unsteady, Unwritable, Writable
-from hatbox.tracing.standins import is_installed, is_library
+from hatbox.tracing.rebinding.rebinder import Globals, Rebinder
+from hatbox.tracing.symbolic.branches import MAX_PATHS, TooManyPaths, explore
+from hatbox.tracing.symbolic.facts import Box
+from hatbox.tracing.symbolic.proxy import lift, native, node_of, scalar
+from hatbox.tracing.symbolic.registry import is_installed, is_library
+from hatbox.tracing.symbolic.session import Blocked, OverLimit, Session, Unsteady, Unwritable, Writable
 from hatbox.tracing.tabulation import tabulate
 from hatbox.tracing.verification import unsteady
 

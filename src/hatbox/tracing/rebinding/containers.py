@@ -1,0 +1,153 @@
+"""Copies of the user's arrays, lists and dicts, which accept traced indices and keep the originals from harm."""
+
+import collections
+import copy as copying
+import functools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hatbox.tracing.numpy_rules.elementwise import is_selection
+from hatbox.tracing.symbolic.proxy import Traced, holds_traced, lift
+from hatbox.tracing.symbolic.session import Writable, current
+
+if TYPE_CHECKING:
+    from hatbox.tracing.rebinding.rebinder import Rebinder
+
+_CONSUMERS = min, max, sum, any, all, math.fsum, math.prod, np.fromiter
+_PLAIN = {float, int, bool, str, np.float64, np.int64}
+
+
+class Data(np.ndarray[Any, Any]):
+    """A plain array. NumPy lets no index take over an indexing operation, so the array itself must."""
+
+    def __getitem__(self, key: Any) -> Any:
+        if holds_traced(key):
+            return current().rebinder.call(np.ndarray.__getitem__, (self.view(np.ndarray), key), {})
+        return super().__getitem__(key)
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array.view(Data) if array.ndim else array.view(np.ndarray)[()]
+
+    def __matmul__(self, other: Any) -> Any:
+        return np.matmul(self, lift(other) if holds_traced(other) else other)
+
+    def __rmatmul__(self, other: Any) -> Any:
+        return np.matmul(lift(other) if holds_traced(other) else other, self)
+
+
+def _diverted(name: str) -> Any:
+    def method(*args: Any, **options: Any) -> Any:
+        if holds_traced(args) or current().writable:
+            return current().rebinder.call_library(getattr(np, name), args, options)
+        return getattr(np.ndarray, name)(*args, **options)
+
+    return method
+
+
+for _name in "dot", "take", "searchsorted", "clip", "copy":
+    setattr(Data, _name, _diverted(_name))
+
+
+class _Lookup:
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, Traced) and set(map(type, self)) <= _PLAIN - {str}:  # type: ignore[call-overload]
+            return np.array(self).view(Data)[key]
+        return super().__getitem__(key)  # type: ignore[misc]
+
+
+class List(_Lookup, list[Any]):
+    pass
+
+
+class Tuple(_Lookup, tuple[Any, ...]):
+    pass
+
+
+class Dict(dict[Any, Any]):
+    """A traced key is compared with each key in turn. What a cache stores under one is kept by its identity."""
+
+    def _find(self, key: Any) -> Any:
+        if not holds_traced(key):
+            return key
+        parts = key if isinstance(key, tuple) else (key,)
+        nodes = [part.element for part in parts if isinstance(part, Traced)]
+        own = (*[part.element if isinstance(part, Traced) else part for part in parts],)
+        # A continuous variable equals a given number with probability zero.
+        if super().__contains__(own) or (any(node in current().facts.box for node in nodes) and not current().discrete):
+            return own
+        return next((each for each in self if _is_plain(each) and key == each), own)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        super().__setitem__(self._find(key), value)
+
+    def __contains__(self, key: Any) -> bool:
+        return super().__contains__(self._find(key))
+
+    def __getitem__(self, key: Any) -> Any:
+        return super().__getitem__(self._find(key))
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return super().get(self._find(key), default)
+
+
+def _is_plain(key: Any) -> bool:
+    return _PLAIN.issuperset(map(type, key if isinstance(key, tuple) else [key]))
+
+
+def copy(value: Any, rebinder: "Rebinder") -> Any:
+    """A copy of a container with its contents adapted, or `NotImplemented` for anything else."""
+    cls = type(value)
+    if cls is np.ndarray or cls is np.memmap:
+        if value.dtype == object:
+            return np.frompyfunc(rebinder.adapt, 1, 1)(value)
+        if current().writable is Writable.ALL and value.dtype.kind in "fc" and value.size and value.ndim:
+            return lift(value)
+        return np.array(value).view(Data)
+    if cls is list:
+        result = rebinder.remember(value, List())
+        result += _adapted(value, rebinder)
+        return result
+    if cls is tuple:
+        return Tuple(value) if (items := _adapted(value, rebinder)) is value else tuple(items)
+    if isinstance(value, tuple) and hasattr(cls, "_make"):
+        return cls._make(_adapted(value, rebinder))
+    if isinstance(value, dict) or cls is SimpleNamespace:
+        result = rebinder.remember(value, Dict() if cls is dict else copying.copy(value))
+        source, target = (vars(value), vars(result)) if cls is SimpleNamespace else (value, result)
+        for key, item in source.items():
+            target[key] = rebinder.adapt(item)
+        return result
+    if cls is functools.partial:
+        keywords = {name: rebinder.adapt(item) for name, item in value.keywords.items()}
+        return functools.partial(rebinder.adapt(value.func), *map(rebinder.adapt, value.args), **keywords)
+    return copying.copy(value) if cls in (set, collections.deque, bytearray) else NotImplemented
+
+
+def _adapted(items: Sequence[Any], rebinder: "Rebinder") -> Sequence[Any]:
+    return items if set(map(type, items)) <= _PLAIN else [rebinder.adapt(item) for item in items]
+
+
+def length(value: Any) -> Any:
+    """Python's `len`, which for data under a traced mask is a traced count."""
+    return np.sum(value.mask) if is_selection(value) and value.mask.size > 1 else len(value)
+
+
+def consumed(function: Any, args: Sequence[Any]) -> Sequence[Any]:
+    """Run an iterator that `function` would consume, to see whether it yields anything traced."""
+    if args and isinstance(args[0], Iterator | type({}.values())) and any(function is each for each in _CONSUMERS):
+        return [list(args[0]), *args[1:]]
+    return args
+
+
+def as_constants(args: Sequence[Any], options: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]] | None:
+    """The arguments as plain values, if their traced arrays hold only numbers and none is to be written to."""
+    if not current().writable or "out" in options:
+        return None
+    values = [each.numbers() if isinstance(each, Traced) else each for each in (*args, *options.values())]
+    if holds_traced(values) or any(a is None is not b for a, b in zip(values, (*args, *options.values()), strict=True)):
+        return None
+    return values[: len(args)], dict(zip(options, values[len(args) :], strict=True))

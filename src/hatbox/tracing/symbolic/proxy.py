@@ -1,0 +1,364 @@
+"""The symbolic numbers and arrays on which a function is run.
+
+They only pass each operator and method to the rule for the NumPy function of the same meaning. A `Traced` acts as a
+NumPy scalar, and a `TracedArray` as an array, which can be changed in place.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hatbox.graph.nodes import Node, constant
+from hatbox.tracing.symbolic import layout
+from hatbox.tracing.symbolic.complexes import Complex, Element
+from hatbox.tracing.symbolic.layout import Cells, Shape
+from hatbox.tracing.symbolic.session import Blocked, Unwritable, current
+
+#: Truth values, whole, real and complex numbers, each of which can stand for those before it.
+KINDS = {"b": np.dtype(bool), "i": np.dtype(int), "f": np.dtype(float), "c": np.dtype(complex)}
+_METHODS = (
+    "all any argmax argmin clip conj conjugate copy cumprod cumsum diagonal dot max mean min prod ravel repeat round "
+    "searchsorted squeeze std sum swapaxes take trace var"
+)
+_OPERATORS = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "truediv": np.divide,
+    "floordiv": np.floor_divide,
+    "mod": np.remainder,
+    "pow": np.power,
+    "matmul": np.matmul,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+    "lshift": np.left_shift,
+    "rshift": np.right_shift,
+}
+_ONE_WAY = {
+    "lt": np.less,
+    "le": np.less_equal,
+    "gt": np.greater,
+    "ge": np.greater_equal,
+    "eq": np.equal,
+    "ne": np.not_equal,
+    "neg": np.negative,
+    "pos": np.positive,
+    "abs": np.absolute,
+    "invert": np.invert,
+    "floor": math.floor,
+    "ceil": math.ceil,
+    "trunc": math.trunc,
+    "round": round,
+    "divmod": np.divmod,
+}
+
+
+def _call(function: Any, *args: Any, **options: Any) -> Any:
+    return current().rebinder.call(function, args, options)
+
+
+class Traced:
+    __slots__ = ("_shape", "cells", "is_native", "kind")
+    __pandas_priority__ = 10_000
+
+    def __init__(self, cells: Cells, shape: Shape, kind: str) -> None:
+        self.cells, self._shape, self.kind = cells, shape, kind
+        #: Whether it stands for one of Python's own numbers. For them True + True is 2, where in NumPy it is True.
+        self.is_native = False
+
+    @property
+    def shape(self) -> Shape:
+        return self._shape
+
+    @shape.setter
+    def shape(self, shape: Shape) -> None:
+        reshaped = self.reshape(shape)
+        self.cells, self._shape = reshaped.cells, reshaped.shape
+
+    @property
+    def element(self) -> Any:
+        """The node or complex pair of an array with one entry."""
+        if self.size != 1:
+            raise ValueError(f"an array of shape {self.shape} was used as one number")
+        return self.cells.item()
+
+    @property
+    def axis(self) -> int | None:
+        return layout.data_axis(self.cells, self.shape)
+
+    def spelled_out(self) -> Cells:
+        return layout.spelled_out(self.cells, self.shape)
+
+    def numbers(self) -> NDArray[Any] | None:
+        """The plain array, if no entry depends on a variable."""
+        if (values := layout.constant_values(self.cells, self.shape)) is None:
+            return None
+        return (values if self.kind == "c" else values.real).astype(self.dtype)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return KINDS[self.kind]
+
+    real = property(lambda self: _call(np.real, self))
+    imag = property(lambda self: _call(np.imag, self))
+    T = property(lambda self: _call(np.transpose, self))
+    flat = property(lambda self: _call(np.ravel, self))
+
+    def astype(self, dtype: Any, **_: Any) -> Any:
+        return _call(np.astype, self, dtype)
+
+    def reshape(self, *shape: Any, **options: Any) -> Any:
+        return _call(np.reshape, self, shape[0] if len(shape) == 1 else shape, **options)
+
+    def transpose(self, *axes: Any) -> Any:
+        return _call(np.transpose, self, axes[0] if len(axes) == 1 else axes or None)
+
+    def flatten(self) -> Any:
+        return self.flat.copy()
+
+    def item(self, *index: Any) -> Any:
+        return self.flat[index] if index else native(scalar(self.element, self.kind))
+
+    def tolist(self) -> Any:
+        return [self[i].tolist() for i in range(self.shape[0])] if self.shape else self.item()
+
+    def is_integer(self) -> Any:
+        return self == _call(np.floor, self)
+
+    def __getitem__(self, key: Any) -> Any:
+        return _call(np.ndarray.__getitem__, self, key)
+
+    def __getattr__(self, name: str) -> Any:
+        # NumPy applies a ufunc to an array of objects by calling their method of that name.
+        if isinstance(ufunc := vars(np).get(name), np.ufunc):
+            return lambda *others: _call(ufunc, self, *others)
+        if not name.startswith("_") and hasattr(np.ndarray if isinstance(self, TracedArray) else np.float64, name):
+            raise Blocked(f"the attribute {name!r} of a traced value")
+        raise AttributeError(f"a traced value has no attribute {name!r}")
+
+    def __bool__(self) -> bool:
+        truth = self if self.kind == "b" else _call(np.not_equal, self, 0.0)
+        return current().path.decide(truth.element)
+
+    def __index__(self) -> int:
+        if self.kind not in "bi":
+            raise TypeError("a real number cannot be interpreted as an integer")
+        return current().path.settle(self.element, "an index, key or count")
+
+    def __hash__(self) -> int:
+        if self.kind not in "bi":
+            raise Blocked("the use of the variable as a key of a dict or set")
+        return hash(self.__index__())
+
+    def __float__(self) -> float:
+        return float(self._number("float"))
+
+    def __int__(self) -> int:
+        return int(self._number("int"))
+
+    def __complex__(self) -> complex:
+        return complex(self._number("complex"))
+
+    def _number(self, kind: str) -> Any:
+        if (values := self.numbers()) is None:
+            raise Unwritable(f"compiled code that needs a plain {kind}")
+        return values.item()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        if (values := self.numbers()) is not None:
+            return np.asarray(values, dtype)
+        if dtype is not None and np.dtype(dtype) != object:
+            raise Unwritable("compiled code that needs a plain array")
+        return layout.each(lambda cell: scalar(cell, self.kind), self.spelled_out())
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
+        return _call(ufunc if method == "__call__" else getattr(ufunc, method), *args, **options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        return _call(function, *args, **options)
+
+    def __array_namespace__(self, api_version: str | None = None) -> Any:
+        return current().rebinder.adapt(np)
+
+    def __copy__(self) -> "Traced":
+        return type(self)(self.cells.copy(), self.shape, self.kind)
+
+    def __deepcopy__(self, memo: Any) -> "Traced":
+        return self.__copy__()
+
+    def __format__(self, spec: str) -> str:
+        return repr(self)
+
+    def __repr__(self) -> str:
+        return f"<traced array of shape {self.shape}>" if self.shape else "<traced number>"
+
+
+class TracedArray(Traced):
+    #: The array and index of which this is a slice, if it cannot share that array's cells and must write back to it.
+    source: "tuple[TracedArray, Any] | None" = None
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("len() of unsized object")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[i] for i in range(len(self)))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        _call(np.ndarray.__setitem__, self, key, value)
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
+
+def _operator(function: Any, reflected: bool = False) -> Callable[..., Any]:
+    def method(*operands: Any) -> Any:
+        if operands[-1] is None or isinstance(operands[-1], str):
+            return NotImplemented
+        operands = operands[::-1] if reflected else operands
+        if not all(map(is_native, operands)):
+            return _call(function, *operands)
+        return native(_call(function, *(map(_counted, operands) if function is np.add else operands)))
+
+    return method
+
+
+def _counted(value: Any) -> Any:
+    return scalar(value.element, "i") if type(value) is Traced and value.kind == "b" else value
+
+
+def _method(function: Any) -> Callable[..., Any]:
+    return lambda *args, **options: _call(function, *args, **options)
+
+
+def _in_place(ufunc: np.ufunc) -> Callable[..., Any]:
+    return lambda self, other: _call(ufunc, self, other, out=self)
+
+
+for _name, _ufunc in _OPERATORS.items():
+    setattr(Traced, f"__{_name}__", _operator(_ufunc))
+    setattr(Traced, f"__r{_name}__", _operator(_ufunc, reflected=True))
+    setattr(TracedArray, f"__i{_name}__", _in_place(_ufunc))
+for _name, _function in _ONE_WAY.items():
+    setattr(Traced, f"__{_name}__", _operator(_function))
+for _name in _METHODS.split():
+    setattr(Traced, _name, _method(getattr(np, _name)))
+
+
+def scalar(element: Element, kind: str = "f") -> Traced:
+    """Wrap a node, or a complex pair."""
+    return Traced(layout.single(element), (), "c" if isinstance(element, Complex) else kind)
+
+
+def is_native(value: Any) -> bool:
+    return value.is_native if type(value) is Traced else type(value) in (bool, int, float)
+
+
+def native(value: Any) -> Any:
+    """A fresh result, marked as one of Python's own numbers."""
+    if type(value) is Traced:
+        value.is_native = True
+    return value
+
+
+def wrap(cells: Cells, shape: Shape, kind: str) -> Traced:
+    """The result of a computation, which is a scalar if it has no axes."""
+    return (TracedArray if shape else Traced)(cells, shape, kind)
+
+
+def widest(*kinds: str) -> str:
+    return max(kinds, key="bifc".index)
+
+
+def kind_of(dtype: Any) -> str:
+    kind: str = np.dtype(dtype).kind.replace("u", "i")
+    if kind not in KINDS:
+        raise Blocked(f"an array of {np.dtype(dtype)}")
+    return kind
+
+
+def holds_traced(value: Any) -> bool:
+    """Whether a value is traced, or is a sequence or dict with a traced value somewhere inside."""
+    if isinstance(value, Traced):
+        return True
+    if isinstance(value, list | tuple):
+        return any(map(holds_traced, value)) if len(value) < 32 or set(map(type, value)) - {float, int} else False
+    if isinstance(value, dict):
+        return any(map(holds_traced, value.values()))
+    return isinstance(value, np.ndarray) and value.dtype == object and any(map(holds_traced, value.flat))
+
+
+def operand(value: Any) -> Traced | NDArray[Any]:
+    """Anything array-like as a traced array or, if it holds nothing traced, a plain numeric one."""
+    if isinstance(value, Traced):
+        return value
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        value = value.tolist()
+    if holds_traced(value):
+        return value if isinstance(value, Traced) else _call(np.stack, value)
+    if isinstance(value, np.ma.MaskedArray) or hasattr(value, "unit") or hasattr(value, "units"):
+        raise Blocked(f"arithmetic with a {type(value).__name__}")
+    array = np.asarray(value)
+    if array.dtype != object:
+        return array
+    if any(entry is None for entry in array.flat):
+        raise TypeError("None is not a number")
+    try:
+        return array.astype(float)
+    except OverflowError:
+        raise Blocked("an integer beyond the range of floats (work with logarithms, as in math.lgamma)") from None
+
+
+def lift(value: Any) -> Traced:
+    """Anything array-like as a traced value."""
+    if type(value) is float:
+        return scalar(constant(value))
+    if isinstance(value := operand(value), Traced):
+        return value
+    return wrap(layout.constant_cells(value, layout.choose_axis(value.shape)), value.shape, kind_of(value.dtype))
+
+
+def node_of(value: Any) -> Node:
+    """The node of one real number, traced or not."""
+    if (traced := lift(value)).kind == "c":
+        raise TypeError("a real number is required, not a complex one")
+    node: Node = traced.element
+    return node
+
+
+def known(value: Any) -> NDArray[Any] | None:
+    """The numbers in anything array-like, unless some depend on the variable."""
+    array = operand(value)
+    return array.numbers() if isinstance(array, Traced) else array
+
+
+def plain(value: Any, role: str) -> NDArray[Any]:
+    """The numbers of an argument that must not depend on the variable. `role` names it for the refusal."""
+    if (numbers := known(value)) is None:
+        raise Blocked(f"{role} that depends on the variable")
+    return numbers
+
+
+def on_objects(function: Any, /, *args: Any, **options: Any) -> Any:
+    """Leave the work to compiled code, on arrays of traced scalars. NumPy can do much with those."""
+    result = function(*map(_as_objects, args), **{name: _as_objects(value) for name, value in options.items()})
+    return lift(result) if isinstance(result, np.ndarray) and holds_traced(result) else result
+
+
+def _as_objects(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map(_as_objects, value))
+    return np.asarray(value) if isinstance(value, Traced) else value

@@ -1,0 +1,104 @@
+"""The state of one trace, and its limits. It lives in a context variable, so threads never share it."""
+
+import enum
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from types import CodeType
+from typing import TYPE_CHECKING, Any
+
+from hatbox.graph.nodes import Node
+from hatbox.intervals.piecewise import Piecewise
+from hatbox.tracing.symbolic.facts import Box, Facts
+
+if TYPE_CHECKING:
+    from hatbox.tracing.rebinding.rebinder import Rebinder
+    from hatbox.tracing.symbolic.branches import Path
+
+MAX_OPERATIONS = 2_000_000
+MAX_SECONDS = 30.0
+
+_active: ContextVar["Session"] = ContextVar("trace")
+
+
+class Blocked(BaseException):
+    """The function did something that no graph describes. The argument names it, as in "a call of quad".
+
+    It is not an `Exception`, so that the function's own handlers let it pass.
+    """
+
+    def __init__(self, obstacle: str) -> None:
+        super().__init__(obstacle)
+        self.obstacle = obstacle
+        # A bare `except:` can still swallow it, so the session remembers.
+        if session := _active.get(None):
+            session.blocked = self
+
+
+class OverLimit(Blocked):
+    """The trace grew too large, which is no fault of the call that happened to be running."""
+
+
+class Unsteady(Blocked):
+    """The function does not depend on its arguments alone."""
+
+
+class Unwritable(Blocked):
+    """A traced value had to become a plain one, perhaps only to be stored in an array."""
+
+    def __init__(self, obstacle: str = "storing the variable in a plain array") -> None:
+        super().__init__(obstacle)
+
+
+class Writable(enum.IntEnum):
+    NONE = 0
+    #: Those that NumPy's functions make.
+    NEW = 1
+    #: The user's data too.
+    ALL = 2
+
+
+class Session:
+    path: "Path[Any]"
+    rebinder: "Rebinder"
+
+    def __init__(self, box: Box, discrete: bool = False) -> None:
+        self.facts = Facts(box, discrete)
+        self.discrete = discrete
+        self.blocked: Blocked | None = None
+        #: Which arrays are traced from the start, so that traced values can be stored in them.
+        self.writable = Writable.NONE
+        #: If branches are merged where they end, the code that has been recompiled for that, by file.
+        self.merging: dict[str, dict[Any, CodeType]] | None = None
+        #: Tables by content, so that each path meets the same nodes.
+        self.tables: dict[Any, Piecewise] = {}
+        #: Whole numbers, such as factorials, that the graph computes only to within rounding.
+        self.inexact: set[Node] = set()
+        self._operations = 0
+        self._deadline = time.thread_time() + MAX_SECONDS
+
+    @contextmanager
+    def active(self) -> Iterator["Session"]:
+        token = _active.set(self)
+        try:
+            yield self
+        finally:
+            _active.reset(token)
+
+    def spend(self, operations: int = 1) -> None:
+        before, self._operations = self._operations, self._operations + operations
+        if before >> 10 == self._operations >> 10:
+            return
+        advice = "(work on whole arrays, not on their elements)"
+        if self._operations > MAX_OPERATIONS:
+            raise OverLimit(f"the limit of {MAX_OPERATIONS:,} operations {advice}")
+        if time.thread_time() > self._deadline:
+            raise OverLimit(f"the limit of {MAX_SECONDS:g} seconds {advice}")
+
+
+def current() -> Session:
+    try:
+        return _active.get()
+    except LookupError:
+        raise TypeError("a traced value was kept after its trace had ended") from None
