@@ -25,11 +25,16 @@ SAVED = {
     "old Mac": "nm,power\r380,0.25\r412.5,1250.5\r1020.75,0\r",
     "comments": "# lamp 1, 2, 3\n# nm power\n380 0.25  # first\n# 400 7\n412.5 1250.5\n1020.75 0\n# end\n",
     "title and units": "Lamp spectrum, 2024\nExposure,100\n\nnm,power\n(nm),(W)\n380,0.25\n412.5,1250.5\n1020.75,0\n",
+    "title with a comma": "Lamp 7, warm, second run\n380,0.25\n412.5,1250.5\n1020.75,0\n",
+    "notes on some rows": "nm,power,note\n380,0.25\n412.5,1250.5,peak\n1020.75,0\n",
+    "all in quotes": '"nm", "power"\n"380", "0.25"\n"",""\n"412.5", "1250.5"\n"1020.75", "0"\n',
+    "tabs that align": "nm\t\tpower\n380\t\t0.25\n412.5\t1250.5\n1020.75\t0\n",
     "no units": "nm,power\n-,-\n380,0.25\n412.5,1250.5\n1020.75,0\n",
     "empty rows and columns": ",nm,power,\n\n,380,0.25,\n,,,\n,412.5,1250.5,\n  \n,1020.75,0,\n\n",
     "descending": "nm,power\n1020.75,0\n412.5,1250.5\n380,0.25\n",
     "index": ",nm,power\n0,380,0.25\n1,412.5,1250.5\n2,1020.75,0\n",
     "labels": 'id,nm,note,power\na,380,"x, y",0.25\nb,412.5,,1250.5\nc,1020.75,#3,0\n',
+    "y before x": "y,x\n0.25,380\n1250.5,412.5\n0,1020.75\n",
     "Fortran": "3.8D+02 2.5D-01\n4.125D+02 1.2505D+03\n1.02075D+03 0.0D+00\n",
 }
 
@@ -44,10 +49,28 @@ def test_files_as_people_save_them(style):
     assert (table.x.tolist(), table.y.tolist()) == (X, Y)
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "latin-1", "shift-jis"])
-def test_encodings(encoding, tmp_path):
+@pytest.mark.parametrize("encoding", ["latin-1", "shift-jis"])
+def test_a_header_in_another_encoding_does_no_harm(encoding, tmp_path):
     (path := tmp_path / "lamp.txt").write_text("angle (\N{DEGREE SIGN})\tpower\n380\t0.25\n412.5\t2\n", encoding)
     assert hb.read_table(path).y.tolist() == [0.25, 2]
+
+
+def test_utf_16_is_read_when_named():
+    data = SAVED["clean"].encode("utf-16")
+    assert hb.read_table(io.BytesIO(data), encoding="utf-16").y.tolist() == Y
+    with pytest.raises(hb.HatboxError, match="encoding='utf-16'"):
+        hb.read_table(io.BytesIO(data))
+    with pytest.raises(hb.HatboxError, match="'utf-17' is unknown"):
+        hb.read_table(io.BytesIO(data), encoding="utf-17")
+
+
+@pytest.mark.parametrize("style", ["{},{}", "{};{},0", "{}\t{}.0  # fine", '"{:,}.0","{}"'])
+def test_a_fault_far_down_a_long_file_has_the_right_line(style):
+    lines = [style.format(i, i % 7) if i % 100 else "" for i in range(10_000)]
+    assert read("\n".join(lines)).x.tolist() == [i for i in range(10_000) if i % 100]
+    lines[9050] = style.format(9050, "oops")
+    with pytest.raises(hb.HatboxError, match=r"line 9051: 'oops"):
+        read("\n".join(lines))
 
 
 @pytest.mark.parametrize("text", ["Error,Power,nm\n1,2,3\n4,5,6\n", "# Error Power nm\n1 2 3\n4 5 6\n"])
@@ -62,6 +85,8 @@ def test_columns_by_name_or_position(text):
         ("x,y\n1,2\n2,\n3,4\n", "line 3: A cell is missing"),
         ("1,\n2,3\n3,4\n", "line 1: A cell is missing"),
         (",1\n2,3\n3,4\n", "line 1: A cell is missing"),
+        ("id,x,y\na,,\nb,1,2\nc,2,2\n", "line 2: A cell is missing"),
+        ("x,y\n1 2\n2,3\n3,4\n", "line 2: '1 2' is not a number"),
         ("x y\n1 2\n\n2\n3 4\n", "line 4: A cell is missing"),
         ("x,y\nabout 1,2\n2,3\n3,4\n", "line 2: 'about 1' is not a number"),
         ("x,y\nn/a,n/a\n2,3\n3,4\n", "line 2: 'n/a' is not a number"),
@@ -76,7 +101,7 @@ def test_columns_by_name_or_position(text):
         ("x;y\n1;950\n2;1.234\n", "line 3: '1.234' may mean 1.234 or 1234"),
         ("x;y\n1;0.5\n2;0,5\n", "line 3: '0,5' is not a number with the same decimal mark"),
         ("id,x,y\na,1,2\nb,2,2\nTotal,3,4\n", "line 4: The last row sums up"),
-        ("x,y,error\n1,2,3\n4,5,6\n", "not clear which columns.*'error'"),
+        ("x,y,error\n1,2,3\n4,5,6\n", "'error'.*not clear which"),
         ("x,y\n1,2\n", "only one value of x"),
         ("x,y\n", "no row with two numbers"),
         ("", "no row with two numbers"),
@@ -90,6 +115,10 @@ def test_faults_are_named_with_their_line(text, message):
 def test_an_unclosed_quote_swallows_no_rows():
     with pytest.raises(hb.HatboxError, match=r"line 3.*quote"):
         read('x,y,note\n1,2,a\n2,2,"b\n3,2,c\n4,2,d\n')
+
+
+def test_a_number_with_an_exponent_has_no_groups():
+    assert read("1;950\n2;1.234E+03\n").y[1] == 1234
 
 
 def test_the_decimal_mark_settles_an_ambiguous_file():
@@ -141,6 +170,7 @@ def test_a_count_is_spread_over_its_bin():
         ("0,2,5\n1,3,5\n", "line 2.*overlaps"),
         ("0,1,5\n2,2,5\n", "line 2.*no width"),
         ("1,5\n2,5\n3,5\n5,5\n", "line 4.*not evenly spaced"),
+        ("low,high,count\n0,1,5\n1,2,\n2,3,\n", "line 3: A cell is missing"),
         ("1,5\n", "only one row"),
     ],
 )

@@ -155,6 +155,7 @@ def test_check_fails_wrong_draws():
 
 def test_check_names_a_damaged_file(tmp_path):
     assert "line 2: 'NaN'" in run("check", "-", *BETA, input="x\nNaN\n0.5\n", status=1).stderr
+    assert "line 2: 'about 1'" in run("check", "-", *BETA, input="x\nabout 1\n0.5\n0.2\n", status=1).stderr
     np.save("x.npy", np.zeros(100))
     (tmp_path / "x.npy").write_bytes((tmp_path / "x.npy").read_bytes()[:-8])
     assert "cannot be read" in run("check", "x.npy", *BETA, status=1).stderr

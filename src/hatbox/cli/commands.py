@@ -197,7 +197,7 @@ def check(
     from hatbox.cli.inputs import read_draws
 
     sampler = problem.sampler()
-    values = read_draws(draws, sampler.sample(0).shape[1:], draw_columns, problem.decimal)
+    values = read_draws(draws, sampler.sample(0).shape[1:], draw_columns, problem.decimal, problem.encoding)
     fit = hatbox.goodness_of_fit(values, sampler, resolution=resolution)
     click.echo(fit, stdout)
     if not fit:

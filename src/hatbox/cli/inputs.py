@@ -11,7 +11,7 @@ from hatbox.tables.columns import read_columns
 
 
 def read_draws(
-    file: io.BufferedReader | BinaryIO, event: tuple[int, ...], columns: list[str | int] | None, decimal: str | None
+    file: BinaryIO, event: tuple[int, ...], columns: list[str | int] | None, decimal: str | None, encoding: str
 ) -> NDArray[Any]:
     """A .npy array, or text with a draw on each line."""
     if not file.seekable():
@@ -20,8 +20,8 @@ def read_draws(
     is_array = file.read(len(np.lib.format.MAGIC_PREFIX)) == np.lib.format.MAGIC_PREFIX
     file.seek(0)
     if not is_array:
-        table = read_columns(file, columns, event or (1,), decimal)
-        table.refuse_first(np.isnan(table.values).any(axis=0), "A cell is missing. Fill it in, or remove the row.")
+        table = read_columns(file, columns, event or (1,), decimal, encoding)
+        table.refuse_missing(np.isnan(table.values))
         return table.values.T.reshape(-1, *event)
     if columns:
         raise HatboxError(f"{file.name} is a .npy array, which is read whole. Leave out the columns.")

@@ -10,7 +10,7 @@ import click
 
 from hatbox.errors import HatboxError
 
-_KEYWORD = re.compile(r"\b(allow_estimate|log|discrete|domain|columns|decimal)=(?=(.?))(?:True)?")
+_KEYWORD = re.compile(r"\b(allow_estimate|log|discrete|domain|columns|decimal|encoding)=(?=(.?))(?:True)?")
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 

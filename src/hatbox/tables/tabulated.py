@@ -35,7 +35,12 @@ class Tabulated:
 
 
 def read_table(
-    file: Any, columns: Sequence[str | int] | None = None, *, histogram: bool = False, decimal: str | None = None
+    file: Any,
+    columns: Sequence[str | int] | None = None,
+    *,
+    histogram: bool = False,
+    decimal: str | None = None,
+    encoding: str = "utf-8",
 ) -> Tabulated:
     """Read a density from a text file. The result stands for `f` anywhere, and brings its own domain.
 
@@ -51,6 +56,8 @@ def read_table(
         and counts or, if the last row has no count, edges and counts.
     decimal
         "." or ",". It is needed only where a cell such as 1,234 could mean either.
+    encoding
+        It is needed only for UTF-16, or to choose a column by a name that is neither ASCII nor in UTF-8.
 
     Raises
     ------
@@ -63,11 +70,11 @@ def read_table(
     >>> Sampler(lamp).support()
     (400.0, 500.0)
     """
-    table = read_columns(file, columns, (2, 3) if histogram else (2,), decimal)
+    table = read_columns(file, columns, (2, 3) if histogram else (2,), decimal, encoding)
     missing = np.isnan(table.values)
     edged = histogram and len(table.values) == 2 and bool(missing[1, -1])
     missing[1, -1] &= not edged
-    table.refuse_first(missing.any(axis=0), "A cell is missing. Fill it in, or remove the row.")
+    table.refuse_missing(missing)
     table.refuse_first(np.isinf(table.values).any(axis=0), "A number is too large for a float. Change the units.")
     last = len(table.values) - 1
     table.refuse_first(table.values[-1] < 0, f"The value {{{last}}} is negative. Correct it, or set it to 0.")
