@@ -179,6 +179,23 @@ def test_faulty_histograms(text, message):
         read(text, histogram=True)
 
 
+def test_a_histogram_is_its_own_envelope_on_any_domain():
+    low, high = hb.Sampler(read("0,1,2\n3,5,7\n", histogram=True), (-np.inf, np.inf)).log_normalizer
+    assert low <= math.log(9) <= high < low + 1e-10
+
+
+def test_a_multiple_of_a_table_is_its_own_envelope():
+    knots, counts = np.arange(5000), np.random.default_rng(6).poisson(2, 5000)
+    low, high = hb.Sampler(lambda x: 3 * np.interp(x, knots, counts) / 7, (0, 4999)).log_normalizer
+    assert low <= math.log(3 * np.trapezoid(counts) / 7) <= high < low + 1e-10
+
+
+def test_a_table_with_one_negative_entry_is_refused():
+    counts = np.where(np.arange(50_000) == 40_000, -1.0, 1.0)
+    with pytest.raises(hb.HatboxError, match="negative"):
+        hb.Sampler(lambda x: np.interp(x, np.arange(50_000), counts), (0, 49_999))
+
+
 def test_a_long_noisy_table_is_its_own_envelope():
     counts = np.random.default_rng(5).poisson(2, 30_000)
     sampler = hb.Sampler(read("".join(f"{i},{count}\n" for i, count in enumerate(counts))))

@@ -48,7 +48,8 @@ def outline(bands: Bands, slots: int) -> Records:
     cells["squeeze0"], cells["squeeze1"] = bands.squeeze
     cells["origin"], cells["direction"] = bands.origin[bands.chart], bands.direction[bands.chart]
     cells["band"], cells["chart"] = np.arange(len(cells)), bands.chart
-    cells = cells[masses(cells, "hat") != 0]
+    if not (kept := masses(cells, "hat") != 0).all():
+        cells = cells[kept]
     return _smooth(cells, slots) if bands.discrete else cells
 
 

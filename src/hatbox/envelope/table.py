@@ -14,6 +14,7 @@ from hatbox.errors import EnvelopeError
 SLOT_BITS = 12
 MAX_SLOT_BITS = 16  # 1 MB of slots; beyond that, cache misses cost more than the slow draws that they save
 _TOLERATED_WASTE = 0.015
+_MOST_CELLS_TO_RECUT = 2**18  # with more, even the finest rectangles would each span several cells
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Table:
 def tabulate(bands: Bands, slot_bits: int | None = None) -> Table:
     """Cut an envelope into a table. By default it gets more slots where that saves enough slow draws."""
     table = _cut(bands, SLOT_BITS if slot_bits is None else slot_bits)
-    while slot_bits is None and table.slot_bits < MAX_SLOT_BITS:
+    while slot_bits is None and table.slot_bits < MAX_SLOT_BITS and len(table.cells) < _MOST_CELLS_TO_RECUT:
         waste = table.slow_share - (1 - table.squeezed)  # under the squeeze, but in no rectangle
         if waste < max(_TOLERATED_WASTE, table.slow_share / 4):
             break

@@ -34,6 +34,13 @@ class Tabulated:
         return f"<{self.name}: {len(self.x):,} points from {self.x[0]:g} to {self.x[-1]:g}>"
 
 
+class Histogram(Tabulated):
+    """A density that is constant from each x to the next. The first and last y are the zeros beyond the ends."""
+
+    def __call__(self, x: Any) -> Any:
+        return self.y[np.searchsorted(self.x, x, side="right")]
+
+
 def read_table(
     file: Any,
     columns: Sequence[str | int] | None = None,
@@ -79,10 +86,10 @@ def read_table(
     last = len(table.values) - 1
     table.refuse_first(table.values[-1] < 0, f"The value {{{last}}} is negative. Correct it, or set it to 0.")
     with np.errstate(all="ignore"):
-        x, y = _steps(_bins(table, edged)) if histogram else _ascending(table).values.copy()
-        if not x[0] < x[-1]:
-            raise HatboxError(f"{table.source} has only one value of x. A table needs at least two.")
-    return Tabulated(x, y, PurePath(table.source).name)
+        x, y = _steps(_bins(table, edged)) if histogram else np.ascontiguousarray(_ascending(table).values)
+    if not x[0] < x[-1]:
+        raise HatboxError(f"{table.source} has only one value of x. A table needs at least two.")
+    return (Histogram if histogram else Tabulated)(x, y, PurePath(table.source).name)
 
 
 def _ascending(table: Columns) -> Columns:
@@ -115,15 +122,13 @@ def _bins(table: Columns, edged: bool) -> Columns:
 
 
 def _steps(bins: Columns) -> tuple[Floats, Floats]:
-    """The outline of a histogram, which drops to zero wherever two bins do not touch."""
+    """The edges and heights of a `Histogram`. A gap between two bins becomes an empty bin."""
     low, high, counts = bins.values
     bins.refuse_first(low >= high, "The bin from {0} to {1} has no width. Check its edges and the columns.")
     # Edges that were computed as centre plus or minus half a width may differ by rounding.
     touching = np.append(abs(low[1:] - high[:-1]) < 1e-9 * np.minimum(np.diff(low), (high - low)[:-1]), False)
     high = np.where(touching, np.roll(low, -1), high)
     bins.refuse_first(np.append(False, low[1:] < high[:-1]), "The bin from {0} to {1} overlaps another. Correct it.")
-    heights, zero, apart = counts / (high - low), np.zeros(len(low)), ~touching
-    apart[-1] = False
-    kept = np.column_stack([np.ones((len(low), 2), bool), apart, apart])
-    x, y = np.column_stack([low, high, high, np.roll(low, -1)]), np.column_stack([heights, heights, zero, zero])
-    return x[kept], y[kept]
+    gaps = np.flatnonzero(~touching)
+    edges, heights = np.insert(low, gaps + 1, high[gaps]), np.insert(counts / (high - low), gaps + 1, 0.0)
+    return edges, np.append(0.0, heights)
