@@ -19,7 +19,7 @@ from hatbox.envelope.envelope import Envelope, Omitted
 from hatbox.envelope.estimated import BlackBox, estimate_envelope
 from hatbox.envelope.polyline import outline_table
 from hatbox.envelope.proven import prove
-from hatbox.envelope.table import tabulate
+from hatbox.envelope.table import Table, tabulate
 from hatbox.errors import HatboxError, UnprovableError
 from hatbox.graph.nodes import Node
 from hatbox.tracing.density import Density
@@ -109,8 +109,8 @@ def find_envelope(density: Density, allow_estimate: bool = False) -> Envelope:
     return envelope
 
 
-def plan_envelope(envelope: Envelope, domain: Domain) -> Plan:
-    table = tabulate(envelope.bands)
+def plan_envelope(envelope: Envelope, domain: Domain, table: Table | None = None) -> Plan:
+    table = table or tabulate(envelope.bands)
     return Plan(
         TableSource(table, envelope.accept, envelope.target.cost, domain.sides[0]),
         domain,

@@ -80,9 +80,9 @@ def test_the_hat_of_a_relative_is_the_one_it_draws_under(method, f, domain):
     s = method(f, domain)
     lines = curves(s.plot())
     assert np.isfinite(lines["hat"]).mean() > 0.9 and not (lines["hat"] < lines["density"])[1:].any()
-    x = np.geomspace(1e-6, 1e6, 200_000)
-    area = np.trapezoid(np.nan_to_num(np.exp(s.log_hat(x) - s.log_normalizer[0])), x)
-    if method is hb.Ziggurat or f == "exp(-x)":  # otherwise part of the hat lies outside the domain
+    if method is hb.RatioOfUniforms and f == "exp(-x)":  # otherwise the hat is a table's, or leaves the domain
+        x = np.geomspace(1e-6, 1e6, 200_000)
+        area = np.trapezoid(np.exp(s.log_hat(x) - s.log_normalizer[0]), x)
         assert_allclose(1 / area, s.measure(10).expected_acceptance[0], rtol=5e-3)
 
 

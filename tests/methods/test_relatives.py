@@ -53,7 +53,9 @@ def test_without_a_rectangle(name, reason):
 @pytest.mark.parametrize("name", BOUNDED | UNBOUNDED)
 def test_ziggurat_fits(name):
     law = (BOUNDED | UNBOUNDED)[name]
-    assert check(hb.Ziggurat(law), law).acceptance > 0.98
+    sampler = hb.Ziggurat(law)
+    assert check(sampler, law).acceptance > 0.99
+    assert sampler._source.table.slow_share < 0.02
 
 
 def test_the_tail_of_the_ziggurat_is_exact():
@@ -66,13 +68,21 @@ def test_the_ziggurat_gives_a_pole_its_mass():
     assert_share(hb.Ziggurat(stats.beta(1, 0.1)).sample(200_000, rng=4) == 1, 2.0 ** (-54 * 0.1))
 
 
+def test_the_ziggurat_stacks_layers_between_jumps():
+    sampler = hb.Ziggurat(lambda x: np.piecewise(x, [x < 1, (x >= 1) & (x < 2), x >= 2], [3, 2, 1]), (0, 3))
+    assert sampler._source.table.slow_share < 0.02
+    assert_fits(sampler.sample(200_000, rng=6), lambda x: np.interp(x, range(4), [0, 3 / 6, 5 / 6, 1]))
+
+
 def test_coarse_tables_are_exact_too(monkeypatch):
-    """Here a fault in the wedges, the tail or the evaluations would touch a large share of the draws."""
-    monkeypatch.setattr(ziggurat, "_TAIL", 0.1)
+    """Here a fault in the overhangs, the tail or the evaluations would touch a large share of the draws."""
+    monkeypatch.setattr(ziggurat, "SLOT_BITS", 3)
     monkeypatch.setattr(ziggurat, "_STEPS", 1)
     monkeypatch.setattr(curves, "_MOST_BINS", 4)
-    for method in hb.Ziggurat, hb.RatioOfUniforms:
-        assert check(method(stats.gamma(2)), stats.gamma(2), 10**6).evaluations > 10**4
+    layered = hb.Ziggurat(stats.gamma(2))
+    assert 0.2 < layered._source.table.slow_share < 0.8
+    check(layered, stats.gamma(2), 10**6)
+    assert check(hb.RatioOfUniforms(stats.gamma(2)), stats.gamma(2), 10**6).evaluations > 10**4
 
 
 def test_what_the_relatives_refuse():

@@ -81,29 +81,39 @@ def tabulate(bands: Bands, slot_bits: int | None = None) -> Table:
 def _cut(bands: Bands, slot_bits: int) -> Table:
     size = 2**slot_bits
     cells = outline(bands, size)
-    # The margin covers the rounding of the pieces' masses. What they do not use of it is plain rejection.
-    mass = float(masses(cells, "hat").sum()) * (1 + 2.0**-30)
-    if not 0 < mass < np.inf or (bands.squeeze > bands.hat).any():
+    if not 0 < (mass := total_mass(cells)) < np.inf or (bands.squeeze > bands.hat).any():
         raise EnvelopeError(f"The hat must lie above the squeeze and have a finite, positive mass; it has {mass}.")
 
     columns = np.empty(size, COLUMN)
     max_width = 2 * MAX_INTEGERS if bands.discrete else np.finfo(float).max
     columns = columns[: find_columns(cells, _reach(cells, bands.discrete), mass / size, max_width, columns)]
+    return assemble(cells, columns, columns, slot_bits, bands.discrete)
+
+
+def total_mass(cells: Records) -> float:
+    """That of all the slots. A margin covers the rounding of the pieces' masses, and the rest of it is rejection."""
+    return float(masses(cells, "hat").sum()) * (1 + 2.0**-30)
+
+
+@np.errstate(under="ignore")
+def assemble(cells: Records, columns: Records, stacks: Records, slot_bits: int, discrete: bool) -> Table:
+    """The table of the rectangles in `stacks`, which fill the `columns` exactly. Only in a ziggurat do they differ."""
+    size, mass = 2**slot_bits, total_mass(cells)
     pieces = np.empty(len(cells) + 2 * len(columns) + 1, PIECE)
     found = find_pieces(cells, columns, 2.0**64 / mass, pieces)
     pieces[found] = (2**64 - 1, 0, 0, 0, -1)  # the unused words
     pieces = pieces[: found + 1]
 
-    rectangles = int(columns["count"].sum())
+    rectangles = int(stacks["count"].sum())
     slow_words = (size - rectangles) << (64 - slot_bits)
     guide_shift = slow_words.bit_length() - len(pieces).bit_length()
     marks = np.arange(((slow_words - 1) >> guide_shift) + 1, dtype=np.uint64) << np.uint64(guide_shift)
     guide = np.searchsorted(pieces["end"], marks).astype(np.int32)
 
     ends = _ends(cells)
-    support = float(ends.min()), float(ends.max()) - bands.discrete
+    support = float(ends.min()), float(ends.max()) - discrete
     squeezed = float(masses(cells, "squeeze").sum()) / mass
-    slots, origins, bases = _slots(columns, cells, size, bands.discrete)
+    slots, origins, bases = _slots(stacks, cells, size, discrete)
     return Table(
         slot_bits, rectangles, support, slots, origins, bases, None, pieces, guide, guide_shift, cells, squeezed, mass
     )
