@@ -72,8 +72,10 @@ def test_each_fault_is_named(normal, rng):
 
 def test_one_impossible_draw_fails(rng):
     gapped = hb.Sampler(lambda x: np.where(abs(x) > 0.1, 1.0, 0.0), (-1, 1))
-    for stray in 0.05, 1.5:
-        assert failed(hb.goodness_of_fit(np.append(gapped.sample(1000, rng=rng), stray), gapped)) == "support"
+    for stray in 0.05, 0.0999, 1.5:
+        fit = hb.goodness_of_fit(np.insert(gapped.sample(1000, rng=rng), 700, stray), gapped)
+        assert failed(fit) == "support"
+        assert f"{stray} at index 700" in fit.checks["support"].finding
     for stray in 1, 0.5, 3:
         assert failed(hb.goodness_of_fit(np.append(2 * rng.integers(2, size=1000), stray), [1, 0, 1])) == "support"
 

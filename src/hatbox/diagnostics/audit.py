@@ -1,7 +1,7 @@
 """An audit of any array of draws against a density.
 
-In one dimension the distribution function turns right draws into independent uniform numbers. A draw that was rounded,
-or is an integer, is first spread at random over all that it stands for. Several checks then look for different faults.
+In one dimension the distribution function turns right draws into independent uniform numbers, and in several they are
+compared with exact draws. Each of the checks looks for a different fault.
 """
 
 import math
@@ -13,15 +13,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from hatbox.arrays import Floats
 from hatbox.diagnostics import checks
 from hatbox.diagnostics.checks import Check
-from hatbox.diagnostics.resolution import decimals, find_resolution
+from hatbox.diagnostics.resolution import decimals
+from hatbox.diagnostics.uniforms import to_uniforms
 from hatbox.distribution import Distribution
 from hatbox.errors import HatboxError
-from hatbox.quadrature.laws import Integrated
 from hatbox.sampler import Sampler
 from hatbox.variable import reals
 
@@ -101,7 +100,7 @@ def goodness_of_fit(
         raise HatboxError(f"resolution is {resolution!r}, but must be a positive step, for one continuous variable.")
     x = _rows(draws, event)
     # Seeded by the draws, so that the result repeats, and shares no stream with whatever made them.
-    rng = np.random.default_rng([zlib.crc32(x.tobytes()), len(x)])
+    rng = np.random.default_rng([zlib.crc32(np.ascontiguousarray(x).data), len(x)])
     with np.errstate(all="ignore"):
         if not np.isfinite(x).all():
             return Fit(len(x), {"support": checks.support(x, ~np.isfinite(np.abs(x).reshape(len(x), -1).max(axis=1)))})
@@ -127,38 +126,31 @@ def _rows(draws: ArrayLike, event: tuple[int, ...]) -> Floats:
 
 
 def _audit_numbers(x: Floats, target: Distribution, step: float | None, rng: np.random.Generator) -> Fit:
-    law = target._law
-    if isinstance(law, Integrated) and not law.table.discrete:
-        down, up, rounding = find_resolution(x, step)
-        below, upto = law.probabilities(x, False, -down), law.probabilities(x, False, up)
-        near = 1e-9 * np.abs(x)
-        stray = (upto <= below) & (target.cdf(x + near) <= target.cdf(x - near))
-    else:
-        below, upto, rounding = target.cdf(x - 1), target.cdf(x), ""
-        stray = (upto <= below) | (x != np.floor(x))
-    stray[stray] = target._log_normalized(x[stray]) == -np.inf
-    u = below + rng.random(len(x)) * (upto - below)
-    ordered = np.sort(u)
+    u, origins, impossible, rounding = to_uniforms(x, target, step, rng)
+    ranks = np.empty((1, len(x)))
+    ranks[0, origins] = np.arange(len(x))
     results = {
-        "support": checks.support(x, stray),
-        "cdf": checks.largest_distance(ordered, target),
-        "shape": checks.shape(ordered),
-        "histogram": checks.histogram(ordered, target),
-        "tails": checks.tails(ordered, target),
-        "repeats": checks.repeats(ordered),
-        "order": checks.order(u[:, None]),
+        "support": checks.support(x, impossible),
+        "cdf": checks.largest_distance(u, target),
+        "shape": checks.shape(u),
+        "histogram": checks.histogram(u, target),
+        "tails": checks.tails(u, target),
+        "repeats": checks.repeats(u),
+        "order": checks.order(ranks),
     }
     return Fit(len(x), results, rounding)
 
 
 def _audit_vectors(x: Floats, target: Distribution, rng: np.random.Generator) -> Fit:
     """Compare with exact draws, since there is no distribution function."""
+    from scipy.stats import rankdata
+
     exact = target.sample(min(4 * len(x), _MOST_REFERENCE_DRAWS), rng=rng).astype(float)
     discrete = target._plan.domain.discrete
     if (places := None if discrete else decimals(x.ravel())) is not None:
         x, exact = np.round(x, places), np.round(exact, places)
     both, n = np.concatenate([x, exact]), len(x)
-    heights, ranks = target._log_normalized(both), stats.rankdata(both, axis=0) / len(both)
+    heights, ranks = target._log_normalized(both), rankdata(both, axis=0) / len(both)
     # Ranks keep a heavy tail or a large unit from hiding the other coordinates.
     views = {f"coordinate {i}": column for i, column in enumerate(both.T)}
     mixtures = {f"random direction {i}": ranks @ rng.normal(size=x.shape[1]) for i in range(_DIRECTIONS)}
@@ -166,6 +158,6 @@ def _audit_vectors(x: Floats, target: Distribution, rng: np.random.Generator) ->
         "support": checks.support(x, (heights[:n] == -np.inf) & (heights[n:] > -np.inf).all()),
         "marginals": checks.two_samples(views, n),
         "joint": checks.two_samples({"the density's own value": heights} | mixtures, n),
-        "order": checks.order(ranks[:n]),
+        "order": checks.order(rankdata(x.T, axis=1)),
     }
     return Fit(n, results, "" if places is None else f"{places} decimals")

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hatbox.diagnostics.checks import autocorrelations
 from hatbox.distribution import Distribution
 from hatbox.domain import Domain
 from hatbox.engine import request
@@ -180,9 +181,8 @@ def _importance(weigh: Callable[..., Weighted], n: int, seed: int) -> Row:
 def _lag_one(draws: NDArray[Any]) -> float:
     from scipy.stats import rankdata
 
-    ranks = rankdata(draws.reshape(len(draws), -1), axis=0) - (len(draws) + 1) / 2
     with np.errstate(invalid="ignore"):
-        lags = (ranks[1:] * ranks[:-1]).sum(axis=0) / np.square(ranks).sum(axis=0)
+        (lags,) = autocorrelations(rankdata(draws.reshape(len(draws), -1).T, axis=1), [1])
     return float(lags[np.argmax(np.abs(lags))])
 
 

@@ -31,7 +31,7 @@ class Columns:
     def refuse(self, row: int, complaint: str) -> HatboxError:
         return HatboxError(f"{self.source}, line {self.lines[row]}: {complaint}")
 
-    def refuse_first(self, faulty: Bools, complaint: str) -> None:
+    def refuse_first(self, faulty: Bools | np.bool, complaint: str) -> None:
         """Raise about the first of some rows. The complaint may show its values, as ``{0}``, ``{1}`` and so on."""
         if faulty.any():
             row = int(faulty.argmax())
