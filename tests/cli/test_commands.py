@@ -96,6 +96,8 @@ def test_a_table_from_standard_input():
         (("x", "--domain", "0", "one"), 2, "--domain"),
         (("x",), 2, "Give --domain"),
         ((), 2, "either DENSITY or --table"),
+        (("lamp.csv",), 1, "give it as --table lamp.csv"),
+        (("stats.normal(0, 1)",), 1, "such as norm"),
         (("none.py:f", "--domain", "0", "1"), 1, "no file none.py"),
         ((*BETA, "-n", "1.5"), 2, "whole number"),
         ((*BETA, "-n", "-1"), 2, "whole number"),
@@ -131,7 +133,7 @@ def test_inspect():
 def test_plot(problem, tmp_path):
     run("plot", *problem, "-n", "500", "-o", "x.png")
     assert (tmp_path / "x.png").read_bytes().startswith(b"\x89PNG")
-    assert "no format" in run("plot", *problem, "-o", "x.doc", status=1).stderr
+    assert "no format" in run("plot", *problem, "-o", "x.pgf", status=1).stderr
 
 
 def test_compare():
@@ -146,6 +148,18 @@ def test_check_passes_right_draws_in_any_format(problem):
     for name in "x.npy", "x.csv":
         run("sample", *problem, "-n", "2000", "--seed", "4", "-o", name)
         assert "consistent" in run("check", name, *problem).stdout
+
+
+def test_check_of_one_column_against_a_scipy_law():
+    draws = run("sample", "stats.gamma(2, scale=3)", "-n", "500", "--seed", "6").stdout.split()
+    text = "id,seconds\n" + "".join(f"{i},{x}\n" for i, x in enumerate(draws))
+    command = "check", "-", "x*exp(-x/3)", "--domain", "0", "inf"
+    assert "Choose with --draw-columns" in run(*command, input=text, status=1).stderr
+    assert "consistent" in run(*command, "--draw-columns", "seconds", input=text).stdout
+
+
+def test_check_cannot_read_standard_input_twice():
+    assert "Only one of" in run("check", "-", "--table", "-", input="0,1\n1,1\n", status=2).stderr
 
 
 def test_check_fails_wrong_draws():

@@ -1,12 +1,10 @@
 """The commands. Each imports what it needs when it runs, so that help is quick."""
 
 import contextlib
-import decimal
-import json
 import math
 import time
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO
+from typing import BinaryIO, TextIO
 
 import click
 
@@ -16,6 +14,7 @@ from hatbox.cli.problems import Problem, takes_problem
 from hatbox.errors import HatboxError
 
 _MISFIT = 3  # the exit status of a failed audit; click has 1 for a refusal and 2 for wrong usage
+_PICTURES = "png", "svg", "pdf", "eps", "jpg", "jpeg"
 
 
 class _Group(click.Group):
@@ -58,7 +57,7 @@ def sample(
 ) -> None:
     """Draw from a density.
 
-    DENSITY is a formula or file.py:function, and need not be normalised.
+    DENSITY is a formula, file.py:function or stats.name(...), and need not be normalised.
 
     \b
     Examples:
@@ -99,33 +98,12 @@ def inspect(problem: Problem, stdout: TextIO, n: int, seed: int | None, as_json:
       hatbox inspect "x^3/expm1(x)" --domain 0 inf
       hatbox inspect "30*x*(1-x)^4" --proposal "beta(1, 2)" --json
     """
+    from hatbox.cli import report
+
     began = time.perf_counter()
     sampler = problem.sampler()
     seconds = time.perf_counter() - began
-    run, (low, high) = sampler.measure(n, seed), sampler.log_normalizer
-    within = f"{_exp(low, decimal.ROUND_FLOOR)} to {_exp(high, decimal.ROUND_CEILING)}"
-    omitted = f"{'at most' if sampler.omitted.proven else 'about'} {sampler.omitted.fraction:.2g}"
-    facts: dict[str, tuple[Any, str]] = {
-        "sampler": (repr(sampler), repr(sampler)[1:-1]),
-        "guarantee": (sampler.guarantee, sampler.guarantee),
-        "acceptance": (run.acceptance, f"{run.acceptance:.6g}, in {run.proposals:,} proposals"),
-        "evaluations_per_draw": (run.evaluations / run.draws, f"{run.evaluations / run.draws:.3g}"),
-        "normalizer": (within, within),
-        "log_normalizer": ([end if math.isfinite(end) else None for end in (low, high)], f"{low!r} to {high!r}"),
-        "omitted_mass": (sampler.omitted._asdict(), omitted),
-        "setup_seconds": (seconds, f"{seconds:.3g}, with the loading of compiled code"),
-        "draws_per_second": (run.draws / run.seconds, f"{run.draws / run.seconds:.3g}, on one thread"),
-    }
-    lines = [f"{name.replace('_', ' '):22}{text}" for name, (_, text) in facts.items()]
-    values = {name: value for name, (value, _) in facts.items() if name != "normalizer"}
-    click.echo(json.dumps(values) if as_json else "\n".join(lines), stdout)
-
-
-def _exp(log: float, rounding: str) -> str:
-    """An exponential that may lie far outside the range of floats, rounded outwards."""
-    wide = decimal.Context(prec=30, rounding=rounding, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX, traps=[])
-    value, wide.prec = wide.exp(decimal.Decimal(log)), 7
-    return f"{wide.plus(value):g}"
+    click.echo((report.as_json if as_json else report.as_text)(sampler, sampler.measure(n, seed), seconds), stdout)
 
 
 @main.command()
@@ -142,7 +120,7 @@ def _exp(log: float, rounding: str) -> str:
 def plot(problem: Problem, _: TextIO, n: int, seed: int | None, output: Path) -> None:
     """Picture the density, its envelope and some draws.
 
-    In several dimensions it is a corner plot. It needs Matplotlib: in a clone, pip install ".[plot]".
+    In several dimensions it is a corner plot. It needs Matplotlib.
 
     \b
     Example:
@@ -151,9 +129,9 @@ def plot(problem: Problem, _: TextIO, n: int, seed: int | None, output: Path) ->
     from hatbox.cli.output import opened
     from hatbox.plotting.canvas import pyplot
 
-    pyplot().switch_backend("agg")
-    if (kind := output.suffix[1:].lower()) not in pyplot().FigureCanvasBase.get_supported_filetypes():
+    if (kind := output.suffix[1:].lower()) not in _PICTURES:
         raise HatboxError(f"{output} names no format of picture. End it in .png, .svg or .pdf.")
+    pyplot().switch_backend("agg")
     axes = problem.sampler().plot(n=n, rng=seed or 0)
     figure = (axes.flat[0] if hasattr(axes, "flat") else axes).figure
     with opened(output) as stream:
@@ -192,10 +170,13 @@ def check(
     \b
     Examples:
       hatbox check x.npy "x*(1-x)^4" --domain 0 1
+      hatbox check waits.csv "stats.gamma(2, scale=3)" --draw-columns seconds
       ./generator | hatbox check - --table lamp.csv
     """
     from hatbox.cli.inputs import read_draws
 
+    if draws is problem.table:
+        raise click.UsageError("Only one of DRAWS and --table can come from standard input.")
     sampler = problem.sampler()
     values = read_draws(draws, sampler.sample(0).shape[1:], draw_columns, problem.decimal, problem.encoding)
     fit = hatbox.goodness_of_fit(values, sampler, resolution=resolution)

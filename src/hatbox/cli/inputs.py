@@ -20,7 +20,10 @@ def read_draws(
     is_array = file.read(len(np.lib.format.MAGIC_PREFIX)) == np.lib.format.MAGIC_PREFIX
     file.seek(0)
     if not is_array:
-        table = read_columns(file, columns, event or (1,), decimal, encoding)
+        try:
+            table = read_columns(file, columns, event or (1,), decimal, encoding)
+        except HatboxError as error:  # --columns is the table's option
+            raise HatboxError(str(error).replace("with columns=", "with --draw-columns")) from error
         table.refuse_missing(np.isnan(table.values))
         return table.values.T.reshape(-1, *event)
     if columns:

@@ -30,7 +30,7 @@ _OPTIONS = [
     click.option("--columns", type=options.Names(), help="The table's columns, by name or by position from 1."),
     click.option("--histogram", is_flag=True, help="The table holds low,high,count or centre,count for each bin."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if a file is ambiguous."),
-    click.option("--encoding", default="utf-8", metavar="NAME", help="That of a text file, if not utf-8; say utf-16."),
+    click.option("--encoding", default="utf-8", metavar="NAME", help="The encoding of text files, such as utf-16."),
     click.option(
         "--proposal",
         multiple=True,
@@ -81,14 +81,14 @@ class Problem:
 
     def arguments(self) -> dict[str, Any]:
         """Those of `Sampler`."""
-        from hatbox.cli.references import load
+        from hatbox.cli.references import load_density
 
         domain = self.domain[0] if len(self.domain) == 1 else self.domain or None
         if self.density is None:
             f = hatbox.read_table(
                 self.table, self.columns, histogram=self.histogram, decimal=self.decimal, encoding=self.encoding
             )
-        elif isinstance(f := load(self.density), str) and domain is None and not self.proposal:
+        elif isinstance(f := load_density(self.density), str) and domain is None and not self.proposal:
             raise click.UsageError("Give --domain LOW HIGH, once for each coordinate; the ends may be -inf and inf.")
         flags = {"log": self.log, "discrete": self.discrete, "allow_estimate": self.allow_estimate}
         return {"f": f, "domain": domain, **flags}

@@ -12,20 +12,33 @@ from hatbox.errors import HatboxError
 from hatbox.tracing.formula import parse_number
 
 _IN_FILE = re.compile(r"(?P<path>.+\.py)(?::(?P<name>[\w.]*))?")
-_CALL = re.compile(r"(?:scipy\.)?(?:stats\.)?(?P<name>\w+) *(?:\((?P<arguments>.*)\))?")
+_SCIPY = re.compile(r"(?:scipy\.)?stats\.")
+_CALL = re.compile(rf"(?:{_SCIPY.pattern})?(?P<name>\w+) *(?:\((?P<arguments>.*)\))?")
+_TABLE = re.compile(r".+\.(csv|tsv|txt|dat)", re.IGNORECASE)
+
+
+def load_density(text: str) -> Any:
+    """An object in a file, or a distribution such as ``stats.t(3)``. Any other text is a formula, and is kept."""
+    if match := _IN_FILE.fullmatch(stripped := text.strip()):
+        return _named_in(Path(match["path"]), match["name"] or "")
+    if _TABLE.fullmatch(stripped):
+        raise HatboxError(f"{stripped} is no formula. If it is a table, give it as --table {stripped}.")
+    return _scipy_law(stripped) if _SCIPY.match(stripped) else text
 
 
 def load_proposal(text: str) -> Any:
     """An object in a file, or a distribution of `scipy.stats` such as ``t(3, scale=2)``."""
-    if _IN_FILE.fullmatch(text := text.strip()):
-        return load(text)
+    return load_density(text) if _IN_FILE.fullmatch(text.strip()) else _scipy_law(text.strip())
+
+
+def _scipy_law(text: str) -> Any:
     from scipy import stats
 
     laws = {name: law for name, law in vars(stats).items() if isinstance(law, stats.rv_continuous | stats.rv_discrete)}
     if not (call := _CALL.fullmatch(text)) or call["name"] not in laws:
-        guess = difflib.get_close_matches(text.partition("(")[0].lower(), laws, n=1) or ["norm"]
+        guess = difflib.get_close_matches(_SCIPY.sub("", text).partition("(")[0].lower(), laws, n=1) or ["norm"]
         raise HatboxError(
-            f"The proposal {text!r} is unknown. Name a distribution of scipy.stats, such as {guess[0]}(...), "
+            f"The distribution {text!r} is unknown. Name one of scipy.stats, such as {guess[0]}(...), "
             "or give file.py:name."
         )
     pairs = [each.rpartition("=") for each in (call["arguments"] or "").split(",") if each.strip()]
@@ -36,23 +49,20 @@ def load_proposal(text: str) -> Any:
         return law(*positional, **named)
     except TypeError:
         wanted = [law.shapes] * bool(law.shapes) + ["loc"] + ["scale"] * isinstance(law, stats.rv_continuous)
-        raise HatboxError(f"The proposal {text!r} has the wrong arguments. It takes {', '.join(wanted)}.") from None
+        raise HatboxError(f"The distribution {text!r} has the wrong arguments. It takes {', '.join(wanted)}.") from None
 
 
-def load(text: str) -> Any:
-    """The object that ``file.py:name`` stands for. Any other text is a formula, and is returned as it is."""
-    if not (match := _IN_FILE.fullmatch(text.strip())):
-        return text
-    path, (first, *attributes) = Path(match["path"]), (match["name"] or "").split(".")
+def _named_in(path: Path, name: str) -> Any:
+    first, *attributes = name.split(".")
     if not first:
         raise HatboxError(f"Say which function of {path} is the density, as in {path}:density.")
     names = _run(path)
     try:
         return functools.reduce(getattr, attributes, names[first])
     except (KeyError, AttributeError):
-        defined = [name for name, value in names.items() if getattr(value, "__module__", None) == names["__name__"]]
+        defined = [each for each, value in names.items() if getattr(value, "__module__", None) == names["__name__"]]
         hint = f"It defines {', '.join(defined[:10])}." if defined else "Check the name."
-        raise HatboxError(f"{path} has no {match['name']!r}. {hint}") from None
+        raise HatboxError(f"{path} has no {name!r}. {hint}") from None
 
 
 @functools.cache

@@ -57,10 +57,10 @@ def read_columns(
     source, lines = read_lines(file, encoding)
     rows = contents(lines)
     if not (layout := find_layout(lines, rows, min(*counts, 2))):
-        raise HatboxError(
-            f"{source} has no row with {'two numbers' if min(counts) > 1 else 'a number'}. Save it as text, with "
-            "commas, semicolons, tabs or spaces between the columns. If it is in UTF-16, give encoding='utf-16'."
-        )
+        remedy = "Save it as text, with commas, semicolons, tabs or spaces between the columns."
+        if any("\0" in line for line in lines[:2]):
+            remedy += " If it is text in UTF-16, give encoding='utf-16'."
+        raise HatboxError(f"{source} has no row with {'two numbers' if min(counts) > 1 else 'a number'}. {remedy}")
     chosen = layout.choose(source, wanted, counts)
     line_numbers = np.flatnonzero(np.fromiter(map(bool, rows), bool)[layout.start :]) + layout.start + 1
     rows = list(filter(None, rows[layout.start :]))

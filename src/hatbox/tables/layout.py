@@ -49,9 +49,12 @@ class Layout:
         chosen = []
         for column in wanted:
             places = self._named(column) if isinstance(column, str) else [column]
-            if len(places) != 1 or places[0] not in range(self.width) or places[0] in chosen:
-                shown = f"named {column!r}" if isinstance(column, str) else "at one of those positions"
-                raise HatboxError(f"{found}. There is none {shown}, or it is there twice. Choose others.")
+            if len(places) != 1:
+                raise HatboxError(f"{found}, with {len(places) or 'none'} named {column!r}. Choose another.")
+            if places[0] not in range(self.width):
+                raise HatboxError(f"{found}, and a position that was chosen is beyond them. Choose another.")
+            if places[0] in chosen:
+                raise HatboxError(f"{found}, and one of them was chosen twice. Choose different ones.")
             chosen.append(int(places[0]))
         return chosen
 
