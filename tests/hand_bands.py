@@ -86,7 +86,8 @@ STEPS = Staircase([-5, -4, 0, 3, 50, 3000], [[3, 1, 5, 2, 0.1], [3, 4, 0, 0.5, 0
 SAMPLERS = {
     "plain": lambda: JAGGED.sampler(0.05),
     "many slots": lambda: JAGGED.sampler(0.05, 15),
-    "shifted": lambda: JAGGED.sampler(0.05, origin=3.0),
+    "shifted": lambda: JAGGED.sampler(0.05, origin=2.0**30),
     "discrete": lambda: STEPS.sampler(0.05),
+    "wide discrete": lambda: Staircase([0, 5, 2**21], [[9e4, 1], [5e4, 2]]).sampler(0.05),
     "weights": lambda: Drawing(TableSource(tabulate_weights(np.arange(100)))),
 }

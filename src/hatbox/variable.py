@@ -12,12 +12,10 @@ from numpy.typing import ArrayLike
 from hatbox.arrays import Floats
 from hatbox.domain import Domain
 from hatbox.engine.drawing import Drawing
-from hatbox.engine.source import Source
 from hatbox.engine.tabled import TableSource
 from hatbox.envelope.envelope import Envelope, Omitted
-from hatbox.envelope.tightening import tightened
 from hatbox.errors import HatboxError
-from hatbox.plans import Plan, plan_envelope
+from hatbox.plans import Plan
 
 if TYPE_CHECKING:
     from hatbox.quadrature.laws import Law
@@ -171,10 +169,6 @@ class RandomVariable(Drawing):
 
     def _table_envelope(self) -> Envelope | None:
         return self._plan.envelope if isinstance(self._source, TableSource) else None
-
-    def _tight_source(self) -> Source:
-        envelope = self._table_envelope()
-        return self._source if envelope is None else plan_envelope(tightened(envelope), self._plan.domain).source
 
     def _expected_acceptance(self) -> tuple[float, float]:
         least, most = (math.exp(min(end - self._plan.log_hat_mass, 0.0)) for end in self.log_normalizer)

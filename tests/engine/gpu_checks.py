@@ -1,6 +1,7 @@
 """What a GPU has to get right. test_gpu.py runs these on hardware where there is some, and always in the simulator."""
 
 from dataclasses import replace
+from functools import partial
 from unittest.mock import Mock, patch
 
 import cupy
@@ -16,6 +17,7 @@ from hatbox.engine.gaussians.whole import Frame, GaussianSource
 from hatbox.engine.product import ProductSource
 from hatbox.engine.tabled import TableSource
 from hatbox.envelope.boxes.table import GAP, PEAK
+from hatbox.envelope.screen import screen_for
 from hatbox.envelope.table import tabulate
 
 
@@ -47,7 +49,7 @@ def check_float32_into_a_strided_array(n):
 
 def check_a_queue_that_overflows(n):
     source = TableSource(tabulate(JAGGED.bands(0.5)), JAGGED.accept)
-    object.__setattr__(source.table, "squeezed", 1.0)  # so that the first chunk is far too long
+    source.open_share = 0.0  # so that the first chunk is far too long
     with patch.object(gpu_sources, "_QUEUE", 64):
         assert_array_equal(Drawing(source).sample(500, rng=5, device="cuda").get(), Drawing(source).sample(500, rng=5))
 
@@ -58,9 +60,8 @@ def check_a_screen_spares_the_host_and_changes_no_draw(n):
         envelope = sampler._plan.envelope
         loose = replace(envelope.bands, hat=envelope.bands.hat * 1.3, squeeze=envelope.bands.squeeze * 0.7)
         accept = Mock(wraps=envelope.accept)
-        sampler._source = TableSource(tabulate(loose), accept)
-        expected = sampler.sample(n, rng=8, workers=1)
-        accept.reset_mock()
+        sampler._source = TableSource(tabulate(loose), accept, find_screen=partial(screen_for, envelope))
+        expected = Drawing(TableSource(tabulate(loose), envelope.accept)).sample(n, rng=8)
         with patch.object(gpu_sources, "_WORTH_A_SCREEN", n):
             assert_array_equal(sampler.sample(n, rng=8, device="cuda").get(), expected)
         assert sum(len(call.args[0]) for call in accept.call_args_list) < n / 500  # it would be over n / 2
@@ -82,7 +83,7 @@ def check_boxes_give_the_draws_of_the_cpu_to_within_rounding(n):
     rows = sampler._source.table.rows
     rows[:, [PEAK, GAP]] += 0.5  # so that many are rejected
     sampler._source.acceptance = 0.6
-    assert type(gpu_sources.Device(0, 0, None).mirror(sampler._source)) is gpu_sources._Boxes
+    assert type(gpu_sources.Device(0, 0, None).mirror(sampler._source, n)) is gpu_sources._Boxes
     with patch.object(gpu_sources, "_WORTH_A_LAUNCH", n // 50), patch.object(gpu_sources, "_SCRATCH", n // 2):
         draws = sampler.sample(n // 2, rng=10, device="cuda")
     assert_allclose(draws.get(), sampler.sample(n // 2, rng=10), rtol=0, atol=1e-14)

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sys
+import warnings
 from types import SimpleNamespace
 
 import numpy as np
@@ -27,6 +28,7 @@ class Array(np.ndarray):
 
 if __name__ == "__main__":
     os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
+    warnings.filterwarnings("ignore", "overflow encountered in scalar add")  # words are meant to wrap around
     stream = SimpleNamespace(ptr=0, synchronize=lambda: None)
     sys.modules["cupy"] = SimpleNamespace(
         ndarray=Array,

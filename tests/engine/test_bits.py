@@ -5,7 +5,7 @@ import pytest
 from fit import failures
 
 from hatbox import HatboxError
-from hatbox.engine.bits import SPARE, key_from, leading_word, philox, uniforms, unit
+from hatbox.engine.bits import SPARE, key_from, philox, seeded, sfc64, uniforms, unit
 
 # Counter, key and output, from the known-answer tests of Random123.
 KNOWN_ANSWERS = [
@@ -32,9 +32,18 @@ def test_compiled_uniforms_are_those_of_plain_python():
     np.testing.assert_array_equal(uniforms(-5, draws, attempts, 3).T, expected)
 
 
-def test_no_two_draws_or_attempts_share_a_word():
-    words = [leading_word(3, draw, attempt) for draw in range(40) for attempt in range(3)]
-    words += [word for draw in range(40) for word in philox(3, draw, 0, 1)]
+@np.errstate(over="ignore")
+def test_a_stream_is_numpys_sfc64():
+    state, oracle = seeded(np.uint64(3), np.uint64(2**40)), np.random.SFC64()
+    oracle.state = oracle.state | {"state": {"state": np.array(state)}}
+    for expected in oracle.random_raw(64):
+        word, state = sfc64(state)
+        assert word == expected
+
+
+def test_no_two_streams_draws_or_attempts_share_a_word():
+    words = [word for draw in (0, 1, 2**32) for word in seeded(np.uint64(3), np.uint64(draw))]
+    words += [word for draw in (0, 1, 2**32) for n in range(9) for word in philox(3, draw, *divmod(n, 3))]
     assert len(set(words)) == len(words)
 
 

@@ -13,8 +13,7 @@ from hand_bands import JAGGED, SAMPLERS
 from numba import cuda, typeof
 
 from hatbox import HatboxError
-from hatbox.engine.gpu_screen import NO_SCREEN
-from hatbox.engine.propose import WAITING
+from hatbox.engine.propose import FIELDS
 
 HERE = Path(__file__).parent
 
@@ -46,9 +45,9 @@ def test_the_kernels_compile_and_fuse_no_product_in_a_rectangle(kind, to_ptx):
 
     source = SAMPLERS[kind]()._source
     layout, table = packed(source)
-    out, queue = np.empty(1, np.float32 if kind == "shifted" else source.dtype), np.empty((1, len(WAITING)), np.int64)
+    out, queue = np.empty(1, np.float32 if kind == "shifted" else source.dtype), np.empty((1, len(FIELDS)), np.int64)
     for kernel, arguments in zip(table_kernels(layout), [(0, 0), (0, 0, queue)], strict=True):
-        ptx = to_ptx(kernel, *arguments, out, table, NO_SCREEN[:2], queue, np.zeros(1, np.int64))
+        ptx = to_ptx(kernel, *arguments, out, table, source.remainder, queue, np.zeros(1, np.int64))
         assert "mul.rn.f64" in ptx or kind == "weights"
         assert "call" not in ptx
 

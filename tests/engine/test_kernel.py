@@ -8,7 +8,7 @@ from fit import assert_fits, assert_fits_discrete, assert_share, failures
 from hand_bands import JAGGED, SAMPLERS, STEPS, Polyline, bands_around, bell
 
 from hatbox import EnvelopeError
-from hatbox.engine.bits import leading_word
+from hatbox.engine.bits import LANES, RUN, as_word, seeded, sfc64
 from hatbox.engine.drawing import Drawing
 from hatbox.engine.propose import place
 from hatbox.engine.tabled import TableSource
@@ -30,12 +30,7 @@ def test_retrying_inside_the_slow_path_would_be_caught():
     """Rejected proposals retried among the pieces give the slow slots all their share, of which half is empty."""
     table = tabulate(JAGGED.bands(0.5), 5)
     first, n = TableSource(table, JAGGED.accept), 200_000
-    slow_end = np.uint64(int(table.slow_share * 32) << 59)
-    pieces = table.pieces.copy()
-    pieces["end"][:-1] = (pieces["end"][:-1] / float(slow_end) * 2.0**64).astype(np.uint64)
-    only_pieces = dataclasses.replace(
-        table, rectangles=0, slots=-np.ones((32, 2)), pieces=pieces, guide=np.zeros(2, np.int32), guide_shift=63
-    )
+    only_pieces = dataclasses.replace(table, rectangles=0, slots=-np.ones((32, 2)))
     retried = Drawing(TableSource(only_pieces, JAGGED.accept)).sample(n, rng=3)
 
     rng = np.random.default_rng(4)
@@ -44,9 +39,10 @@ def test_retrying_inside_the_slow_path_would_be_caught():
     assert not failures(JAGGED.cdf(Drawing(first).sample(n, rng=3)))
 
 
-def test_draws_that_share_a_counter_are_independent():
+@pytest.mark.parametrize("lag", [1, 2, 3, 32])
+def test_draws_of_one_stream_are_independent(lag):
     density = bell()
-    draws = density.sampler().sample((50_000, 2, 8), rng=5)
+    draws = density.sampler().sample((50_000 // lag, 2, lag * LANES), rng=5)
     assert_fits(draws.transpose(0, 2, 1), density.cdf)
 
 
@@ -62,6 +58,12 @@ def test_a_draw_is_rounded_once():
     density = Polyline([0, 4 * ulp], [1, 3])
     steps = (density.sampler(0.01, 7, origin=1.0).sample(200_000, rng=7) - 1) / ulp
     assert_fits_discrete(steps.astype(int), lambda k: density.cdf(np.clip(k + 0.5, 0, 4) * ulp))
+
+
+def test_an_origin_is_folded_into_wide_rectangles():
+    sampler = JAGGED.sampler(0.01, origin=3.0)
+    assert sampler._source.table.origins is None
+    assert_fits(sampler.sample(200_000, rng=16) - 3, JAGGED.cdf)
 
 
 @pytest.mark.parametrize(("origin", "direction"), [(0.0, 1.0), (2.0, -1.0)])
@@ -110,13 +112,21 @@ def test_weights(count):
     assert_fits_discrete(draws, lambda k: cumulative[k + 8])
 
 
+@np.errstate(over="ignore")
+def leading_word(key, draw):
+    state = seeded(as_word(key), np.uint64(draw - draw % RUN + draw % LANES))
+    for _ in range(draw % RUN // LANES + 1):
+        word, state = sfc64(state)
+    return word
+
+
 @pytest.mark.parametrize("kind", SAMPLERS)
 @pytest.mark.parametrize("start", [0, 5, 2**32 - 300, 2**62 - 600])
 def test_vectors_agree_with_the_steps_run_as_plain_python(kind, start):
     source = SAMPLERS[kind]()._source
     draws, expected = np.empty((2, 600), source.dtype)
     source.fill(-77, start, draws)
-    final = [place(leading_word(-77, start + i, 0), *source.rectangles, expected, i) for i in range(600)]
+    final = [place(leading_word(-77, start + i), *source.layout, expected, i) for i in range(600)]
     assert np.mean(final) > 0.8
     np.testing.assert_array_equal(draws[final], expected[final])
 
@@ -126,7 +136,7 @@ def test_any_stretch_is_part_of_one_stream(kind):
     source = SAMPLERS[kind]()._source
     whole = np.empty(20_000, source.dtype)
     source.fill(1, 0, whole)
-    for start, n in (0, 1), (1, 14), (15, 2), (16, 16), (7, 300), (8000, 9001):
+    for start, n in (0, 1), (1, 14), (15, 2), (16, 16), (7, 300), (511, 514), (8000, 9001):
         padded = np.full(n + 32, -99, source.dtype)
         source.fill(1, start, padded[16:-16])
         np.testing.assert_array_equal(padded, np.pad(whole[start : start + n], 16, constant_values=-99))
@@ -138,16 +148,17 @@ def test_any_stretch_is_part_of_one_stream(kind):
 @pytest.mark.parametrize(
     ("kind", "pinned"),
     [
-        ("plain", [0.0288171928841, 4.74700157941, -0.839753703848]),
-        ("many slots", [0.0305813166822, 4.992951904, -0.831259980129]),
-        ("shifted", [3.02881719288, 7.74700157941, 2.16024629615]),
-        ("discrete", [161, 1387, 22]),
-        ("weights", [58, 48, 65]),
+        ("plain", [0.136652128718, -1.39518288061, 0.0785357618252]),
+        ("many slots", [0.138904162835, -1.38188785574, 0.0804946608368]),
+        ("shifted", [1073741824.1366522, 1073741822.6048172, 1073741824.0785358]),
+        ("discrete", [405, 0, 279]),
+        ("wide discrete", [1100144, 3, 983062]),
+        ("weights", [50, 47, 64]),
     ],
 )
 def test_pinned_draws(kind, pinned):
     """A change here changes users' results, and belongs in the release notes."""
-    assert SAMPLERS[kind]().sample(1000, rng=1)[[0, 8, 999]] == pytest.approx(pinned, rel=1e-9)
+    assert SAMPLERS[kind]().sample(1000, rng=1)[[0, 8, 999]] == pytest.approx(pinned, abs=1e-6)
 
 
 def test_the_density_is_asked_only_between_squeeze_and_hat():

@@ -47,8 +47,7 @@ def test_rectangles_and_pieces_add_up_to_the_hat(seed):
     table = tabulate(bands, 8)
     used = int(table.pieces["end"][-2]) / 2**64 if len(table.pieces) > 1 else 0
     hat = bands.hat.mean(axis=0) @ (bands.right - bands.left)
-    assert used <= table.slow_share
-    assert used + (1 - table.slow_share) == pytest.approx(hat / table.mass, abs=1e-12)
+    assert used * table.slow_share + (1 - table.slow_share) == pytest.approx(hat / table.mass, abs=1e-12)
 
 
 @pytest.mark.parametrize(

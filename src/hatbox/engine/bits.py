@@ -1,12 +1,13 @@
 """Random bits that depend only on a key and on where they are used.
 
-The generator is Philox4x32-7 (Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3", SC 2011),
-which its authors found to pass BigCrush. Their default of ten rounds adds a margin, and a fifth to the time of a draw.
-Its counter is (index, attempt, block), with 64, 32 and 32 bits, and each counter gives two 64-bit words. Block 0 holds
-the *leading* words, which are all that most draws need, and draws i and i + 8 of each run of 16 share it. The later
-blocks of index i belong to draw i alone.
+Philox4x32-7 (Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3", SC 2011) gives two 64-bit
+words for each counter. A counter is (index, attempt, block), with 64, 32 and 32 bits, and the index is that of a draw.
 
-`mix`, `pack` and `unit_terms` use nothing but operators, so they serve for scalars, on a GPU, and for `lanes.Lanes`.
+Most draws from a table need one word and no more. Those *leading* words come from SFC64 (Doty-Humphrey, in PractRand
+and NumPy), which takes a third of the work. Each RUN of draws is dealt in turn to LANES short streams of it, and Philox
+gives each stream the whole of its state, so any draw can still be reached at once.
+
+The steps that use nothing but operators serve for scalars, on a GPU, and for `lanes.Lanes`.
 """
 
 from typing import Any, TypeAlias
@@ -24,10 +25,13 @@ Word: TypeAlias = Any  # a uint64
 State: TypeAlias = tuple[Word, Word, Word, Word]
 
 ROUNDS = 7
-LANES = 8  # how far apart the draws that share a block are, and so the width of the vectors that make them
+LANES = 8  # the width of the vectors that make words
+STEPS = 64  # the words of one stream
+RUN = LANES * STEPS
 SPARE = uint64(12)  # the bits of a word that a float has no room for
 
 _LOW = uint64(0xFFFFFFFF)
+_ONE = uint64(1)
 _HALF = uint64(32)
 _MULTIPLIERS = uint64(0xD2511F53), uint64(0xCD9E8D57)
 _KEY_STEPS = uint64(0x9E3779B9), uint64(0xBB67AE85)
@@ -47,6 +51,11 @@ def key_from(rng: Seed) -> int:
     source = rng.bit_generator
     word = source.random_raw() if type(source) in _RAW_IS_64_BITS else int(rng.integers(2**64, dtype=uint64))
     return word - 2**63
+
+
+@step
+def as_word(key: int) -> Word:
+    return int64(key).view(uint64)
 
 
 @step
@@ -71,14 +80,25 @@ def pack(state: State) -> tuple[Word, Word]:
 def philox(key: int, index: int, attempt: int, block: int) -> tuple[Word, Word]:
     """The two words at one counter."""
     counter = uint64(index), uint64(index) >> _HALF, uint64(attempt), uint64(block)
-    return pack(mix(counter, int64(key).view(uint64), 0, ROUNDS))
+    return pack(mix(counter, as_word(key), 0, ROUNDS))
 
 
 @step
-def leading_word(key: int, draw: int, attempt: int) -> Word:
-    """The first word of one attempt at one draw."""
-    early, late = philox(key, draw & ~LANES, attempt, 0)
-    return late if draw & LANES else early
+def seeded(key: Word, draw: Word) -> State:
+    """The state of the stream that starts at a draw. It comes from the last attempt, which no draw gets as far as."""
+    low, high, zero = draw, draw >> _HALF, draw ^ draw
+    a, b = pack(mix((low, high, zero | _LOW, zero), key, 0, ROUNDS))
+    c, count = pack(mix((low, high, zero | _LOW, zero | _ONE), key, 0, ROUNDS))
+    return a, b, c, count
+
+
+@step
+def sfc64(state: State) -> tuple[Word, State]:
+    """A stream's next word, and its state after that."""
+    a, b, c, count = state
+    word = a + b + count
+    rotated = c << uint64(24) | c >> uint64(40)
+    return word, (b ^ (b >> uint64(11)), c + (c << uint64(3)), rotated + word, count + _ONE)
 
 
 @step

@@ -14,7 +14,6 @@ from hatbox.engine.filling import BRIEF, fill, scratch_draws
 from hatbox.engine.measurement import Measurement
 from hatbox.engine.request import Shape
 from hatbox.engine.source import Source
-from hatbox.envelope.envelope import Envelope
 from hatbox.errors import HatboxError
 from hatbox.progress import Progress
 
@@ -53,20 +52,20 @@ class Drawing:
             "cpu", or "cuda" for a CuPy array.
         """
         source = self._source
-        if out is None and dtype is None and workers is None and device is None:  # small requests skip what they can
-            if type(shape) is tuple and not shape:
+        if out is None and workers is None and device is None:  # small requests skip what they can
+            if type(shape) is tuple and not shape and dtype is None:
                 return source.first(key_from(rng))
             if type(shape) is int and 0 < shape < BRIEF / source.cost:
-                draws = np.empty((shape, *source.event_shape), source.dtype)
+                chosen, draws = request.output_type(source, dtype), np.empty((shape, *source.event_shape), source.dtype)
                 source.fill(key_from(rng), 0, draws)
-                return draws
+                return draws if chosen is source.dtype else source.narrowing.narrowed(draws)
         lengths = request.axes(shape)
         if workers is not None:
             workers = request.whole(workers, "workers", 1)
         if request.on_gpu(device, out):
             from hatbox.engine import gpu
 
-            return gpu.sample(source, self._table_envelope(), lengths, rng, out, dtype, workers)
+            return gpu.sample(source, lengths, rng, out, dtype, workers)
 
         if out is None:
             draws = request.allocate(lengths + source.event_shape, request.output_type(source, dtype))
@@ -109,7 +108,7 @@ class Drawing:
         """
         from hatbox.engine import embedded
 
-        return embedded.drawer(self._tight_source())
+        return embedded.drawer(self._source)
 
     def measure(self, n: float = 100_000, rng: Seed = None) -> Measurement:
         """Make n draws on one thread, without keeping them, and report what they took."""
@@ -124,17 +123,6 @@ class Drawing:
             counts = chunks.run(1, progress.update)
             seconds = time.perf_counter() - began
         return Measurement(n, counts.proposals, counts.evaluations, seconds, self._expected_acceptance())
-
-    def _tight_source(self) -> Source:
-        """A source for `to_numba`, where each evaluation of the density is a slow call into Python.
-
-        A method overrides this if it can narrow the gap between hat and squeeze to about 1e-5.
-        """
-        return self._source
-
-    def _table_envelope(self) -> Envelope | None:
-        """The envelope that the source's table was cut from, if any, which a GPU tightens for large requests."""
-        return None
 
     def _expected_acceptance(self) -> tuple[float, float] | None:
         """Bounds on the rate of acceptance. A method overrides this where its theory gives them."""

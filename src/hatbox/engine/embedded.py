@@ -8,10 +8,10 @@ import numpy as np
 from numba.np.random.generator_core import next_uint64
 
 from hatbox.engine.lanes import FLOAT, WORD, emitted, on_stack
-from hatbox.engine.propose import ACCEPTED, MAX_ATTEMPTS, UNDECIDED, WAITING, place, propose
+from hatbox.engine.propose import FIELDS, enqueue, place, resume
 from hatbox.engine.source import Source
-from hatbox.engine.tabled import TOO_LOOSE, TableSource
-from hatbox.errors import EnvelopeError, HatboxError
+from hatbox.engine.tabled import TableSource
+from hatbox.errors import HatboxError
 
 
 def drawer(source: Source) -> Callable[[np.random.Generator], Any]:
@@ -20,7 +20,9 @@ def drawer(source: Source) -> Callable[[np.random.Generator], Any]:
         raise HatboxError(
             "Only a Sampler of one variable can be compiled in. Draw a batch and pass that array instead."
         )
-    slot_bits, slots, origins, bases, aliases, pieces, guide, guide_shift, cells = source.arguments
+    source.add_screen()  # each evaluation of the density is a slow call into Python here
+    layout, remainder = source.layout, source.remainder
+    slot_bits, slots, origins, bases, aliases = layout
     kind = numba.from_dtype(source.dtype)
 
     @emitted(numba.types.CPointer(kind))
@@ -29,34 +31,33 @@ def drawer(source: Source) -> Callable[[np.random.Generator], Any]:
 
     # Numba's disk cache would keep a user's function, and so this table, after the density had changed. It refuses to
     # keep one that reads a strided array, which it holds by address.
-    attempts = np.full(4, MAX_ATTEMPTS)[::2]
+    first_attempt = np.zeros(4, np.int64)[::2]
 
-    def rejects(band: int, t: float, height: float) -> bool:
-        return bool(source.settle(np.array([(0, 0, band, t, height)], WAITING)))
+    def rejects(attempt: int, band: int, t: float, height: float) -> bool:
+        queue = np.empty((1, len(FIELDS)), np.int64)
+        enqueue(queue, 0, 0, attempt, band, t, height)
+        return bool(source.settle(queue))
 
     @numba.njit  # type: ignore[untyped-decorator]
-    def accepts(band: int, t: float, height: float) -> bool:
+    def accepts(attempt: int, band: int, t: float, height: float) -> bool:
         with numba.objmode(rejected="boolean"):
-            rejected = rejects(band, t, height)
+            rejected = rejects(attempt, band, t, height)
         return not rejected
 
     @numba.njit(error_model="numpy")  # type: ignore[untyped-decorator]
-    def finish(bits: Any, word: Any) -> Any:
-        out = scalar()
-        for _ in range(attempts[0]):
-            key: Any = np.int64(next_uint64(bits))
-            verdict, band, t, height = propose(word, key, 0, 0, bases, pieces, guide, guide_shift, cells, out, 0)
-            if verdict == ACCEPTED or (verdict == UNDECIDED and accepts(band, t, height)):
+    def finish(key: int) -> Any:
+        out, attempt = scalar(), first_attempt[0]
+        while True:
+            final, attempt, band, t, height = resume(key, 0, attempt, layout, remainder, out, 0)
+            if final or accepts(attempt, band, t, height):
                 return out[0]
-            word = next_uint64(bits)
-            if place(word, slot_bits, slots, origins, bases, aliases, out, 0):
-                return out[0]
-        raise EnvelopeError(TOO_LOOSE)
+            attempt += 1
 
     @numba.njit(forceinline=True)  # type: ignore[untyped-decorator]
     def draw(rng: np.random.Generator) -> Any:
         out, bits = scalar(), rng.bit_generator
-        word = next_uint64(bits)
-        return out[0] if place(word, slot_bits, slots, origins, bases, aliases, out, 0) else finish(bits, word)
+        if place(next_uint64(bits), slot_bits, slots, origins, bases, aliases, out, 0):
+            return out[0]
+        return finish(np.int64(next_uint64(bits)))
 
     return draw  # type: ignore[no-any-return]

@@ -38,18 +38,17 @@ def _directly(source: Source, key: int, start: int, rows: NDArray[Any]) -> Work:
 
 def _through_scratch(source: Source, key: int, start: int, out: NDArray[Any]) -> Work:
     """Work that fills an array which the source cannot write to itself, for its type or its layout."""
-    store = np.copyto if out.dtype == source.dtype else source.narrowing.store
     width = math.prod(source.event_shape)
 
     def work(begin: int, end: int) -> Counts:
         draws = np.empty((end - begin, *source.event_shape), source.dtype)
         counts = source.fill(key, start + begin, draws)
         span = slice(begin * width, end * width)
-        if out.flags.c_contiguous or out.ndim == 1:
-            store(out.reshape(-1)[span].reshape(draws.shape), draws)
+        if out.flags.carray:
+            source.narrowing.store(out.reshape(-1)[span], draws)
         else:
-            store(draws, draws)
-            out.flat[span] = draws
+            draws = draws if out.dtype == source.dtype else source.narrowing.narrowed(draws)
+            (out if out.ndim == 1 else out.flat)[span] = draws.reshape(-1)
         return counts
 
     return work

@@ -8,14 +8,12 @@ from numpy.typing import DTypeLike
 from hatbox.engine import request
 from hatbox.engine.bits import Seed, key_from
 from hatbox.engine.source import Source
-from hatbox.envelope.envelope import Envelope
 from hatbox.errors import HatboxError
 from hatbox.progress import Progress
 
 
 def sample(
     source: Source,
-    envelope: Envelope | None,
     shape: tuple[int, ...],
     rng: Seed,
     out: Any,
@@ -43,7 +41,7 @@ def sample(
         rows = (draws if draws.flags.c_contiguous else cupy.empty(draws.shape, draws.dtype)).reshape(
             -1, *source.event_shape
         )
-        mirror = Device(draws.device.id, stream.ptr, workers).mirror(source, envelope, len(rows))
+        mirror = Device(draws.device.id, stream.ptr, workers).mirror(source, len(rows))
         fill, batch = mirror.fill if rows.dtype == source.dtype else mirror.fill_rounded, mirror.batch
         for start in range(0, len(rows), batch):
             fill(key, start, rows[start : start + batch])

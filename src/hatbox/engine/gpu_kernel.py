@@ -7,22 +7,19 @@ from numba import cuda
 from numba.extending import overload
 from numpy import float64, int64, uint64
 
-from hatbox.engine.bits import LANES, philox
+from hatbox.engine.bits import LANES, RUN, STEPS, as_word, philox, seeded, sfc64
 from hatbox.engine.boxes.kernel import locate, squeeze
 from hatbox.engine.gaussians.whole import correlate_tile
-from hatbox.engine.gpu_screen import screened
-from hatbox.engine.propose import ACCEPTED, REJECTED, place, product, resume
+from hatbox.engine.propose import ATTEMPT, INDEX, enqueue, place, product, resume
 from hatbox.engine.tabled import TableSource
 from hatbox.envelope.boxes.table import GAP, PEAK, PER_BOX, PER_SIDE
 
-PER_THREAD = 62  # draws from a table, whose marks fit in one int64
-
 # A CUDA kernel cannot be passed None. These put it back among slots, origins, bases and aliases, by which are present.
 _LAYOUTS: dict[tuple[int, ...], Any] = {
-    (0,): lambda a, b: (a, None, None, None),
-    (0, 1): lambda a, b: (a, b, None, None),
-    (0, 2): lambda a, b: (a, None, b, None),
-    (2, 3): lambda a, b: (None, None, a, b),
+    (0,): lambda slot_bits, a, b: (slot_bits, a, None, None, None),
+    (0, 1): lambda slot_bits, a, b: (slot_bits, a, b, None, None),
+    (0, 2): lambda slot_bits, a, b: (slot_bits, a, None, b, None),
+    (2, 3): lambda slot_bits, a, b: (slot_bits, None, None, a, b),
 }
 
 
@@ -40,64 +37,52 @@ def table_kernels(present: tuple[int, ...]) -> tuple[Any, Any]:
     spread = cuda.jit(device=True)(_LAYOUTS[present])
 
     def finish(
-        key: int, start: int, i: int, attempt: int, out: Any, table: Any, screen: Any, queue: Any, count: Any
+        key: int, start: int, i: int, attempt: int, out: Any, table: Any, remainder: Any, queue: Any, count: Any
     ) -> None:
         """Settle row i, or put it in the queue. The count goes on when that is full, which tells the host."""
-        slot_bits, first, second, pieces, guide, guide_shift, cells = table
-        slots, origins, bases, aliases = spread(first, second)
-        while True:
-            final, attempt, band, t, height = resume(
-                key, start + i, attempt, slot_bits, slots, origins, bases, aliases,
-                pieces, guide, guide_shift, cells, out, i,
-            )  # fmt: skip
-            verdict = ACCEPTED if final else screened(screen[0], screen[1], band, t, height)
-            if verdict != REJECTED:
-                break
-            attempt += 1
-        if verdict != ACCEPTED:
-            position = cuda.atomic.add(count, 0, 1)
-            if position < len(queue):
-                # A WAITING entry as a row of words, since CuPy has no records.
-                entry = queue[position]
-                entry[0], entry[1], entry[2] = i, attempt, band
-                entry[3], entry[4] = float64(t).view(int64), float64(height).view(int64)
+        layout = spread(table[0], table[1], table[2])
+        final, attempt, band, t, height = resume(key, start + i, attempt, layout, remainder, out, i)
+        if not final:
+            row = cuda.atomic.add(count, 0, 1)
+            if row < len(queue):
+                enqueue(queue, row, i, attempt, band, t, height)
 
     settle = cuda.jit(device=True)(finish)
 
-    def begin(key: int, start: int, out: Any, table: Any, screen: Any, queue: Any, count: Any) -> None:
-        """Make a draw for each row. A thread takes up to PER_THREAD of them, in pairs that share a counter.
+    def begin(key: int, start: int, out: Any, table: Any, remainder: Any, queue: Any, count: Any) -> None:
+        """Make a draw for each row. A thread takes those of one stream.
 
         A slow draw holds up all the threads of its warp. So each marks its own in a mask, and they do them together.
         """
-        slots, origins, bases, aliases = spread(table[1], table[2])
-        thread, size = cuda.threadIdx.x, cuda.blockDim.x
-        first = cuda.blockIdx.x * size * PER_THREAD + thread + (thread & -LANES) - (start & (2 * LANES - 1))
-        slow, bit, i = 0, 1, first
-        for _ in range(PER_THREAD // 2):
-            row = i
-            for word in philox(key, start + i, 0, 0):
-                if 0 <= row < len(out) and not place(word, table[0], slots, origins, bases, aliases, out, row):
-                    slow |= bit
-                row, bit = row + LANES, bit << 1
-            i += 2 * size
+        slot_bits, slots, origins, bases, aliases = spread(table[0], table[1], table[2])
+        thread = cuda.grid(1)
+        first = thread // LANES * RUN + thread % LANES - start % RUN
+        if first >= len(out):
+            return
+        state, slow = seeded(as_word(key), uint64(start + first)), uint64(0)
+        for n in range(STEPS):
+            word, state = sfc64(state)
+            i = first + n * LANES
+            if 0 <= i < len(out) and not place(word, slot_bits, slots, origins, bases, aliases, out, i):
+                slow |= uint64(1) << uint64(n)
         while slow:
-            n = cuda.popc((slow - 1) & ~slow)  # the place of the lowest mark
-            settle(key, start, first + (n & -2) * size + (n & 1) * LANES, 0, out, table, screen, queue, count)
-            slow &= slow - 1
+            lowest: Any = int64(cuda.popc((slow - uint64(1)) & ~slow))  # the place of the lowest mark
+            settle(key, start, first + lowest * LANES, 0, out, table, remainder, queue, count)
+            slow &= slow - uint64(1)
 
-    def retry(key: int, start: int, rejected: Any, out: Any, table: Any, screen: Any, queue: Any, count: Any) -> None:
-        """Go on with draws whose proposals the host has rejected."""
-        for n in range(cuda.grid(1), len(rejected), cuda.gridsize(1)):
-            settle(key, start, rejected[n, 0], rejected[n, 1], out, table, screen, queue, count)
+    def retry(key: int, start: int, rows: Any, out: Any, table: Any, remainder: Any, queue: Any, count: Any) -> None:
+        """Go on with the rows of a queue, whose proposals the host has rejected."""
+        for n in range(cuda.grid(1), len(rows), cuda.gridsize(1)):
+            settle(key, start, rows[n, INDEX], rows[n, ATTEMPT], out, table, remainder, queue, count)
 
     return cuda.jit(begin), cuda.jit(retry)
 
 
 def packed(source: TableSource) -> tuple[tuple[int, ...], tuple[Any, ...]]:
-    """The layout of a table, and the table as the kernels take it."""
-    slot_bits, *arrays = source.rectangles
+    """Which of the _LAYOUTS a table has, and what the kernels take for it."""
+    slot_bits, *arrays = source.layout
     present = tuple(n for n, array in enumerate(arrays) if array is not None)
-    return present, (slot_bits, arrays[present[0]], arrays[present[-1]], *source.arguments[len(source.rectangles) :])
+    return present, (slot_bits, arrays[present[0]], arrays[present[-1]])
 
 
 @cuda.jit  # type: ignore[untyped-decorator]

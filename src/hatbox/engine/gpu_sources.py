@@ -9,21 +9,19 @@ import numpy as np
 from numba import cuda
 
 from hatbox.engine import gpu_kernel
-from hatbox.engine.bits import LANES
+from hatbox.engine.bits import RUN, STEPS
 from hatbox.engine.boxes.judge import GraphJudge
 from hatbox.engine.boxes.source import BoxSource
 from hatbox.engine.filling import fill, scratch_draws
 from hatbox.engine.gaussians.whole import GaussianSource
-from hatbox.engine.gpu_screen import NO_SCREEN, screen_for
 from hatbox.engine.product import ProductSource, fill_copies, subkey
-from hatbox.engine.propose import WAITING
+from hatbox.engine.propose import FIELDS
 from hatbox.engine.source import Counts, Source
 from hatbox.engine.tabled import TableSource, check_budget
-from hatbox.envelope.envelope import Envelope
 
 _BLOCKS = 4096  # enough for the largest GPU, with each thread taking many draws
 _FEWEST_BLOCKS = 128  # below which Numba warns
-_THREADS = 128  # in a block: a multiple of LANES
+_THREADS = 128  # in a block
 _QUEUE = 2**16
 _MAX_CHUNK = 2**32
 _SCRATCH = 2**24  # numbers
@@ -33,7 +31,7 @@ _JUDGED_TOGETHER = 2**15  # points, which stay in the host's cache
 _UNCOUNTED = Counts(0, 0)
 
 # Tables stay on each device for as long as their source lives. They are kept here, as a source has to be picklable.
-_UPLOADED: WeakKeyDictionary[Source, dict[tuple[int, bool], Any]] = WeakKeyDictionary()
+_UPLOADED: WeakKeyDictionary[Source, dict[tuple[int, float], Any]] = WeakKeyDictionary()
 
 
 class Device:
@@ -43,14 +41,14 @@ class Device:
         self.number, self.workers = number, workers
         self.stream: Any = cuda.external_stream(stream) if stream else 0
 
-    def mirror(self, source: Source, envelope: Envelope | None = None, draws: int = 0) -> "Mirror":
-        """The source on this device. A table is screened if it comes with its envelope, and many draws are wanted."""
+    def mirror(self, source: Source, draws: int) -> "Mirror":
+        """The source on this device, ready for about so many draws."""
         if type(source) is TableSource:
-            return _Table(source, self, envelope if draws >= _WORTH_A_SCREEN else None)
+            return _Table(source, self, draws)
         if type(source) is ProductSource:
-            return _Product(source, self)
+            return _Product(source, self, draws)
         if type(source) is GaussianSource:
-            return _Gaussian(source, self)
+            return _Gaussian(source, self, draws)
         # Only the host can take points out of a curved chart.
         if type(source) is BoxSource and (not isinstance(source.judge, GraphJudge) or source.judge.chart.is_plain):
             return _Boxes(source, self)
@@ -105,19 +103,20 @@ class _Copied(Mirror):
 class _Table(Mirror):
     """The few proposals that the bands and the screen leave open are tested on the host."""
 
-    def __init__(self, source: TableSource, device: Device, envelope: Envelope | None) -> None:
+    def __init__(self, source: TableSource, device: Device, draws: int) -> None:
         super().__init__(source, device)
+        if draws >= _WORTH_A_SCREEN:
+            source.add_screen()
         layout, table = gpu_kernel.packed(source)
-        uploaded, kind = _UPLOADED.setdefault(source, {}), (device.number, envelope is not None)
-        if kind not in uploaded:
-            parts = device.upload((table, NO_SCREEN if envelope is None else screen_for(envelope)))
+        open_share, uploaded = source.open_share, _UPLOADED.setdefault(source, {})
+        if (device.number, open_share) not in uploaded:  # a screen changes the share
+            parts = device.upload((table, source.remainder))
             device.wait()  # before a request on another stream can find them
-            uploaded[kind] = parts
-        table, (spans, cells, open_share) = uploaded[kind]
+            uploaded[device.number, open_share] = parts
         self.begin, self.retry = gpu_kernel.table_kernels(layout)
-        self.queue = cupy.empty((_QUEUE, WAITING.itemsize // 8), np.int64)
-        self.arguments = table, (spans, cells), self.queue
-        self.batch = int(_QUEUE / 2 / max(min(open_share, 1 - source.table.squeezed), _QUEUE / _MAX_CHUNK))
+        self.queue = cupy.empty((_QUEUE, len(FIELDS)), np.int64)
+        self.arguments = *uploaded[device.number, open_share], self.queue
+        self.batch = int(_QUEUE / 2 / max(open_share, _QUEUE / _MAX_CHUNK))
 
     def fill(self, key: int, start: int, out: Any) -> Counts:
         done = 0
@@ -134,13 +133,13 @@ class _Table(Mirror):
     def _draw(self, key: int, start: int, out: Any) -> bool:
         """Make a stretch of draws, unless more of them have to wait than the queue holds."""
         device, rejections = self.device, 0
-        blocks = (len(out) + 2 * LANES) // (_THREADS * gpu_kernel.PER_THREAD) + 1
+        blocks = (len(out) + 2 * RUN) // (_THREADS * STEPS) + 1
         waiting = device.count(self.begin, key, start, out, *self.arguments, blocks=blocks)
         if waiting > _QUEUE:
             return False
         while waiting:
             queue = self.queue[:waiting].get()
-            rejected = self.source.settle(queue.view(WAITING)[:, 0])
+            rejected = self.source.settle(queue)
             if not rejected:
                 break
             rejections += rejected
@@ -150,9 +149,11 @@ class _Table(Mirror):
 
 
 class _Product(Mirror):
-    def __init__(self, source: ProductSource, device: Device) -> None:
+    def __init__(self, source: ProductSource, device: Device, draws: int) -> None:
         super().__init__(source, device)
-        self.groups = [(device.mirror(factor), cupy.asarray(columns)) for factor, columns in source.groups]
+        self.groups = [
+            (device.mirror(factor, draws * len(columns)), cupy.asarray(columns)) for factor, columns in source.groups
+        ]
 
     def fill(self, key: int, start: int, out: Any) -> Counts:
         for stream, (factor, columns) in enumerate(self.groups):
@@ -164,9 +165,12 @@ class _Product(Mirror):
 
 
 class _Gaussian(Mirror):
-    def __init__(self, source: GaussianSource, device: Device) -> None:
+    def __init__(self, source: GaussianSource, device: Device, draws: int) -> None:
         super().__init__(source, device)
-        self.normal, self.frame = device.mirror(source.normal), device.upload(source.arguments)
+        self.normal, self.frame = (
+            device.mirror(source.normal, draws * self.event_shape[0]),
+            device.upload(source.arguments),
+        )
 
     def fill(self, key: int, start: int, out: Any) -> Counts:
         fill_copies(self.normal, key, start, out)

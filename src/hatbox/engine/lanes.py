@@ -83,21 +83,10 @@ class Lanes:
         below = self.builder.icmp_unsigned("<", self.vector, limit.vector)
         return Lanes(self.builder, self.builder.select(below, then.vector, otherwise.vector))
 
-    def least_halves(self, other: "Lanes") -> "Lanes":
-        """Half as many words, each of whose 32-bit halves is the least of four. AVX2 has no minimum of whole words."""
-        builder = self.builder
-        a, b = (builder.bitcast(each.vector, ir.VectorType(INT, 2 * LANES)) for each in (self, other))
-        least = builder.select(builder.icmp_unsigned("<", a, b), a, b)
-        a, b = (_shuffle(builder, least, least, list(range(n, n + LANES))) for n in (0, LANES))
-        least = builder.select(builder.icmp_unsigned("<", a, b), a, b)
-        return Lanes(builder, builder.bitcast(least, ir.VectorType(WORD, LANES // 2)))
-
-    def at_most(self, limit: ir.Value) -> ir.Value:
-        """A word in which bit j says whether lane j is at most `limit`."""
-        builder, count = self.builder, self.vector.type.count
-        limits = Lanes.repeat(builder, limit).vector
-        within = builder.icmp_unsigned("<=", self.vector, _shuffle(builder, limits, limits, [0] * count))
-        return builder.zext(builder.bitcast(within, ir.IntType(count)), WORD)
+    def signs(self) -> ir.Value:
+        """An integer of LANES bits, of which bit j is the sign of lane j."""
+        negative = self.builder.icmp_signed("<", self.view(WORD).vector, _vector(WORD)(None))
+        return self.builder.bitcast(negative, ir.IntType(LANES))
 
 
 def emitted(result: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -122,8 +111,9 @@ def emitted(result: Any) -> Callable[[Callable[..., Any]], Any]:
 
 
 def on_stack(builder: ir.IRBuilder, words: int, element: ir.Type = WORD) -> ir.Value:
-    """A pointer to scratch space that starts a cache line."""
-    space = cgutils.alloca_once(builder, ir.ArrayType(WORD, words))
+    """A pointer to scratch space that starts a cache line. It is not cleared, as Numba's own would be."""
+    with builder.goto_entry_block():
+        space = builder.alloca(ir.ArrayType(WORD, words))
     space.align = 64
     return builder.bitcast(space, element.as_pointer())
 

@@ -3,15 +3,14 @@
 import math
 from typing import Any
 
-from numpy import int64, uint64
+from numpy import float64, int64, uint64
 
-from hatbox.engine.bits import SPARE, Word, leading_word, philox, unit
-from hatbox.envelope.outline import MAX_INTEGERS, height_at, record
+from hatbox.engine.bits import SPARE, Word, philox, unit
+from hatbox.envelope.outline import MAX_INTEGERS, height_at
 from hatbox.jit import step
 
-# A draw that is not yet settled, with the proposal on which it waits.
-WAITING = record(index="i8", attempt="i8", band="i8", t="f8", height="f8")
-
+# A draw that is not yet settled waits in a queue, as a row of int64. The last two are the bits of floats.
+INDEX, ATTEMPT, BAND, T, HEIGHT = FIELDS = range(5)
 ACCEPTED, REJECTED, UNDECIDED = range(3)
 MAX_ATTEMPTS = 20_000
 
@@ -37,7 +36,7 @@ def place(word: Word, slot_bits: int, slots: Any, origins: Any, bases: Any, alia
         t = slots[slot, 0] + product(slots[slot, 1], unit(word, bits if bits > SPARE else SPARE))
         final = slots[slot, 1] >= 0
         if bases is not None:
-            out[i] = bases[slot] + int64(t)
+            out[i] = bases[slot if len(bases) > 1 else uint64(0)] + int64(t)
         elif origins is not None:
             out[i] = origins[slot] + t
         else:
@@ -47,18 +46,25 @@ def place(word: Word, slot_bits: int, slots: Any, origins: Any, bases: Any, alia
 
 @step
 def resume(
-    key: int, draw: int, attempt: int, slot_bits: int, slots: Any, origins: Any, bases: Any, aliases: Any,
-    pieces: Any, guide: Any, guide_shift: int, cells: Any, out: Any, i: int,
-) -> tuple[bool, int, int, float, float]:  # fmt: skip
-    """Make attempts at a draw until the bands do not reject one. Returns whether it is final, and a WAITING entry.
+    key: int, draw: int, attempt: int, layout: Any, remainder: Any, out: Any, i: int
+) -> tuple[bool, int, int, float, float]:
+    """Make attempts at a draw until the bands do not reject one. Attempt 0 is known to have picked a slow slot.
 
+    Returns whether the draw is final, the attempt, and the band, t and height at which the density has to be tested.
     Each attempt starts again from the top. The true mass of the pieces is unknown, so retrying there would be biased.
     """
+    slot_bits, slots, origins, bases, aliases = layout
+    guide_shift, guide, pieces, cells, spans, finer_cells = remainder
     while attempt < MAX_ATTEMPTS:
-        word = leading_word(key, draw, attempt)
-        if place(word, slot_bits, slots, origins, bases, aliases, out, i):
+        for_slot, for_piece = philox(key, draw, attempt, 0)
+        if attempt and place(for_slot, slot_bits, slots, origins, bases, aliases, out, i):
             return True, attempt, -1, 0.0, 0.0
-        verdict, band, t, height = propose(word, key, draw, attempt, bases, pieces, guide, guide_shift, cells, out, i)
+        p = guide[for_piece >> uint64(guide_shift)]
+        while pieces[p].end < for_piece:
+            p += 1
+        verdict, band, t, height = _propose(pieces[p], cells, bases, key, draw, attempt, out, i)
+        if verdict == UNDECIDED:
+            verdict = _screened(spans, finer_cells, band, t, height)
         if verdict != REJECTED:
             return verdict == ACCEPTED, attempt, band, t, height
         attempt += 1
@@ -66,15 +72,16 @@ def resume(
 
 
 @step
-def propose(
-    word: Word, key: int, draw: int, attempt: int,
-    bases: Any, pieces: Any, guide: Any, guide_shift: int, cells: Any, out: Any, i: int,
-) -> tuple[int, int, float, float]:  # fmt: skip
-    """Write a uniform point of the piece that a slow word picks. Returns the bands' verdict, its band, t and height."""
-    p = guide[word >> uint64(guide_shift)]
-    while pieces[p].end < word:
-        p += 1
-    piece = pieces[p]
+def enqueue(queue: Any, row: int, i: int, attempt: int, band: int, t: float, height: float) -> None:
+    queue[row, INDEX], queue[row, ATTEMPT], queue[row, BAND] = i, attempt, band
+    queue[row, T], queue[row, HEIGHT] = float64(t).view(int64), float64(height).view(int64)
+
+
+@step
+def _propose(
+    piece: Any, cells: Any, bases: Any, key: int, draw: int, attempt: int, out: Any, i: int
+) -> tuple[int, int, float, float]:
+    """Write a uniform point of a piece. Returns the bands' verdict on it, and its band, t and height."""
     if piece.cell < 0:
         return REJECTED, -1, 0.0, 0.0
     cell = cells[piece.cell]
@@ -99,7 +106,7 @@ def propose(
     height = piece.floor + rise
 
     if bases is not None:
-        base = piece.left // 1
+        base = float(math.floor(piece.left))
         if count:
             whole = int64(count - uint64(1) - offset if turned else offset)
         else:
@@ -118,6 +125,23 @@ def propose(
         squeeze = height_at(cell, cell.squeeze0, cell.squeeze1, piece.left) * (1 - u)
         squeeze += height_at(cell, cell.squeeze0, cell.squeeze1, piece.right) * u
     return ACCEPTED if height <= squeeze else UNDECIDED, cell.band, t, height
+
+
+@step
+def _screened(spans: Any, cells: Any, band: int, t: float, height: float) -> int:
+    """The verdict of a `Screen` on a proposal that the bands have left open."""
+    if band >= len(spans) or spans[band, 0] >= spans[band, 1]:
+        return UNDECIDED
+    low, high = spans[band, 0], spans[band, 1]
+    while high - low > 1:
+        middle = (low + high) >> 1
+        low, high = (middle, high) if cells[middle].left <= t else (low, middle)
+    cell = cells[low]
+    if not cell.left <= t <= cell.right:
+        return UNDECIDED
+    if height < height_at(cell, cell.squeeze0, cell.squeeze1, t):
+        return ACCEPTED
+    return REJECTED if height > height_at(cell, cell.hat0, cell.hat1, t) else UNDECIDED
 
 
 @step

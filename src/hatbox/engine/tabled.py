@@ -8,16 +8,17 @@ from numpy.typing import NDArray
 
 from hatbox.arrays import Bools, Floats, Ints
 from hatbox.engine.kernel import advance, place_first
-from hatbox.engine.propose import MAX_ATTEMPTS, WAITING
+from hatbox.engine.propose import ATTEMPT, BAND, FIELDS, HEIGHT, MAX_ATTEMPTS, T
 from hatbox.engine.source import Counts, Source
-from hatbox.engine.sweep import RUN
-from hatbox.envelope.outline import Records
+from hatbox.envelope.screen import NO_SCREEN, Screen
 from hatbox.envelope.table import Table
 from hatbox.errors import EnvelopeError
 
 Accept: TypeAlias = Callable[[Ints, Floats, Floats], Bools]
 
-_QUEUE = 2 * RUN
+_QUEUE = 2**14
+# Screening a cell takes about as long as this many evaluations, and a call to make them as long as that many.
+_EVALUATIONS_PER_CELL, _EVALUATIONS_PER_CALL = 50, 100
 TOO_LOOSE = (
     f"No proposal was accepted in {MAX_ATTEMPTS} attempts at a draw, so the hat is far above the density. "
     "Narrow the domain to where the mass lies."
@@ -30,6 +31,8 @@ class TableSource(Source):
     ``accept(cell, t, height)`` says where ``height <= density``, in the cells, coordinates and units of the Bands. It
     gets only the proposals between squeeze and hat, in batches. A table of weights has none and needs no `accept`.
     `accept_cost` is its rough time for one point, in nanoseconds. `support` is the domain, if wider than the cells.
+
+    `find_screen` gives finer bands. It is called once `accept` has taken about as long as that will.
     """
 
     def __init__(
@@ -38,45 +41,59 @@ class TableSource(Source):
         accept: Accept | None = None,
         accept_cost: float = 200.0,
         support: tuple[float, float] | None = None,
+        find_screen: Callable[[], Screen] | None = None,
     ) -> None:
         self.table, self.accept = table, accept
         self.dtype = np.dtype(np.float64 if table.bases is None else np.int64)
-        self.cost = 1.5 + 40 * table.slow_share + (50 + accept_cost) * (1 - table.squeezed) / max(table.squeezed, 0.01)
+        self.cost = 1.0 + 40 * table.slow_share + (50 + accept_cost) * (1 - table.squeezed) / max(table.squeezed, 0.01)
         self.support = table.support if support is None else support
-        self._slow_slots = 2**table.slot_bits - table.rectangles
-        # As kernels take them. Numba would need a microsecond to work out the type of an object that held them.
-        self.rectangles = table.slot_bits, table.slots, table.origins, table.bases, table.aliases
-        self.arguments = *self.rectangles, table.pieces, table.guide, table.guide_shift, table.cells
+        # As kernels take them. Numba works out the type of a plain tuple a microsecond sooner than that of a named one.
+        self.layout = table.slot_bits, table.slots, table.origins, table.bases, table.aliases
+        self._use(NO_SCREEN)
+        self._find_screen, self._until_screen = find_screen, _EVALUATIONS_PER_CELL * len(table.cells)
+
+    def _use(self, screen: Screen) -> None:
+        table = self.table
+        self.remainder = table.guide_shift, table.guide, table.pieces, table.cells, screen.spans, screen.cells
+        #: Roughly the share of proposals that go to `accept`.
+        self.open_share = min(screen.open_share, 1 - table.squeezed)
+
+    def add_screen(self) -> None:
+        """From now on, spare `accept` most of its work, where that is possible."""
+        find, self._find_screen = self._find_screen, None
+        if find is not None:
+            self._use(find())
 
     def first(self, key: int) -> Any:
         out = np.empty(1, self.dtype)
-        if not place_first(key, out, *self.rectangles):
+        if not place_first(key, out, self.layout):
             self.fill(key, 0, out)
         return out[0]
 
     def fill(self, key: int, start: int, out: NDArray[Any]) -> Counts:
-        queue = np.empty(min(len(out), _QUEUE), WAITING)
+        n = proposals = len(out)
+        queue = np.empty((min(n, _QUEUE), len(FIELDS)), np.int64)
         done = waiting = evaluations = 0
-        proposals = len(out)
-        while waiting or done < len(out):
-            done, undecided, rejected = advance(
-                key, start, out, done, queue, waiting, self._slow_slots, *self.arguments
-            )
+        while waiting or done < n:
+            done, undecided, rejected = advance(key, start, out, done, queue, waiting, self.layout, self.remainder)
             waiting = self.settle(queue[:undecided]) if undecided else 0
             proposals += rejected + waiting
             evaluations += undecided
             if waiting:
-                check_budget(proposals - len(out), done - waiting)
+                check_budget(proposals - n, done - waiting)
         return Counts(proposals, evaluations)
 
-    def settle(self, queue: Records) -> int:
+    def settle(self, queue: Ints) -> int:
         """Test undecided proposals. The rejected move to the front, ready for their next attempt; return how many."""
-        if self.accept is None or queue["attempt"].max() >= MAX_ATTEMPTS:
+        fields = queue.T.copy()
+        if self.accept is None or fields[ATTEMPT].max() >= MAX_ATTEMPTS:
             raise EnvelopeError(TOO_LOOSE)
-        accepted = self.accept(queue["band"].copy(), queue["t"].copy(), queue["height"].copy())
-        rejected = queue.take(np.flatnonzero(~accepted))
-        rejected["attempt"] += 1
+        rejected = queue[~self.accept(fields[BAND], fields[T].view(float), fields[HEIGHT].view(float))]
+        rejected[:, ATTEMPT] += 1
         queue[: len(rejected)] = rejected
+        self._until_screen -= len(queue) + _EVALUATIONS_PER_CALL
+        if self._until_screen < 0:
+            self.add_screen()
         return len(rejected)
 
     def mass_beyond(self, limit: float) -> tuple[float, float]:

@@ -15,6 +15,8 @@ SLOT_BITS = 12
 MAX_SLOT_BITS = 16  # 1 MB of slots; beyond that, cache misses cost more than the slow draws that they save
 _TOLERATED_WASTE = 0.015
 _MOST_CELLS_TO_RECUT = 2**18  # with more, even the finest rectangles would each span several cells
+_MANY_FLOATS = 2.0**20
+_ONE_BASE = 2.0**20  # over so many integers, a float still places a draw to within 2**-32
 
 
 @dataclass(frozen=True)
@@ -22,8 +24,9 @@ class Table:
     """An envelope cut into 2**slot_bits slots of equal mass.
 
     The last `rectangles` slots lie under the squeeze. One of them and a uniform u give ``t = left + width * u``, and
-    the draw is t, or ``origin + t`` where there are `origins`, or ``base + floor(t)`` where there are `bases`. The
-    *slow* slots before them have a negative width, and together stand for the `pieces`.
+    the draw is t, or ``origin + t`` where there are `origins`, or ``base + floor(t)`` where there are `bases`: one
+    for each slot, or one for all. The *slow* slots before them have a negative width, and together stand for the
+    `pieces`, of which a second word picks one.
 
     A table of weights has one base, and `aliases` in place of slots. Each is a word with another slot's number in its
     top `slot_bits` bits, and below them the share that this slot keeps for its own number.
@@ -38,7 +41,7 @@ class Table:
     aliases: NDArray[np.uint64] | None = None
     pieces: Records = field(default_factory=lambda: np.empty(0, PIECE))
     guide: NDArray[np.int32] = field(default_factory=lambda: np.empty(0, np.int32))
-    guide_shift: int = 0  # guide[word >> guide_shift] is the first piece that a leading word can pick
+    guide_shift: int = 0  # guide[word >> guide_shift] is the first piece that a word can pick
     cells: Records = field(default_factory=lambda: np.empty(0, CELL))
     squeezed: float = 1.0  # the share of proposals that fall under the squeeze
     mass: float = 1.0  # of all the slots, in the units of the Bands
@@ -99,15 +102,14 @@ def total_mass(cells: Records) -> float:
 def assemble(cells: Records, columns: Records, stacks: Records, slot_bits: int, discrete: bool) -> Table:
     """The table of the rectangles in `stacks`, which fill the `columns` exactly. Only in a ziggurat do they differ."""
     size, mass = 2**slot_bits, total_mass(cells)
+    rectangles = int(stacks["count"].sum())
     pieces = np.empty(len(cells) + 2 * len(columns) + 1, PIECE)
-    found = find_pieces(cells, columns, 2.0**64 / mass, pieces)
+    found = find_pieces(cells, columns, 2.0**64 / (mass * (1 - rectangles / size)), pieces)
     pieces[found] = (2**64 - 1, 0, 0, 0, -1)  # the unused words
     pieces = pieces[: found + 1]
 
-    rectangles = int(stacks["count"].sum())
-    slow_words = (size - rectangles) << (64 - slot_bits)
-    guide_shift = slow_words.bit_length() - len(pieces).bit_length()
-    marks = np.arange(((slow_words - 1) >> guide_shift) + 1, dtype=np.uint64) << np.uint64(guide_shift)
+    guide_shift = 64 - len(pieces).bit_length()
+    marks = np.arange(2 ** (64 - guide_shift), dtype=np.uint64) << np.uint64(guide_shift)
     guide = np.searchsorted(pieces["end"], marks).astype(np.int32)
 
     ends = _ends(cells)
@@ -146,10 +148,15 @@ def _slots(columns: Records, cells: Records, size: int, discrete: bool) -> tuple
         return np.concatenate([np.full(size - len(values), slow), values])
 
     if discrete:
-        base = np.floor(left)
+        base = np.floor(left[:1] if len(left) and columns["right"][-1] - left[0] < _ONE_BASE else left)
         left = left - base
         width = width - (left + width) * 2.0**-51  # so that no draw rounds up to the integer beyond the rectangle
-        return np.column_stack([spread(left), spread(width, -1)]), None, spread(base).astype(np.int64)
+        bases = base if len(base) == 1 else spread(base)
+        return np.column_stack([spread(left), spread(width, -1)]), None, bases.astype(np.int64)
     linear, origin = cells["direction"][cell] == 0, cells["origin"][cell]
-    slots = np.column_stack([spread(np.where(linear, left, 0)), spread(np.where(linear, width, 0), -1)])
-    return slots, spread(origin) if origin.any() else None, None
+    left, right = np.where(linear, [left, columns["right"]], 0)
+    # A draw that is rounded twice may be a float out, which matters only where a rectangle holds few floats.
+    if (linear & (origin != 0) & (width < _MANY_FLOATS * np.spacing(np.abs(origin)))).any():
+        return np.column_stack([spread(left), spread(right - left, -1)]), spread(origin), None
+    left, right = origin + left, origin + right
+    return np.column_stack([spread(left), spread(right - left, -1)]), None, None

@@ -12,7 +12,7 @@ from hatbox.jit import lean_kernel
 # `count` rectangles, one on top of the other, that start in `cell`. There are several where floats are coarse.
 COLUMN = record(left="f8", right="f8", top="f8", count="i8", cell="i8")
 
-# The trapezoid between `floor` and the hat. A leading word picks the first piece whose `end` it does not exceed.
+# The trapezoid between `floor` and the hat. A word picks the first piece whose `end` it does not exceed.
 PIECE = record(end="u8", left="f8", right="f8", floor="f8", cell="i8")
 
 
@@ -74,7 +74,7 @@ def find_columns(cells: Any, reach: Floats, mass: float, max_width: float, colum
 def find_pieces(cells: Any, columns: Any, words_per_mass: float, pieces: Any) -> int:
     """List what the columns leave of the region under the hat, and return the number of pieces.
 
-    A piece gets a whole number of the 2**64 leading words, so one with less than that share of the mass is left out.
+    A piece gets a whole number of the 2**64 words, so one with less than that share of the pieces' mass is left out.
     """
     found = next_column = 0
     words = np.uint64(0)
