@@ -53,7 +53,7 @@ def test_the_density_lies_between_squeeze_and_hat(name):
     cell, t, squeeze, hat = random_points(envelope.bands, 3000)
     y = envelope.target.log_density(envelope.bands.chart[cell], t)
     assert len(y) > 100
-    rounding = 1e-7 if name == "far tail" else 1e-12  # of y itself, whose terms are 5e7 there
+    rounding = {"far tail": 1e-7, "expanded fourth power": 1e-3}.get(name, 1e-12)  # of y itself, where terms cancel
     assert ((squeeze - rounding <= y) & (y <= hat + rounding)).all()
 
 

@@ -110,7 +110,8 @@ def _cancels(node: Node, near: Ranges) -> bool:
         return False
     if not (iv.holds_zero(near[node]).all() and np.isfinite(near[node]).all()):
         return False
-    return node.op in (op.add, op.total, op.piecewise) or bool(near[node.args[0]].any())
+    argument = near[node.args[0]]
+    return node.op in (op.add, op.total, op.piecewise) or bool(argument.any() and np.isfinite(argument).all())
 
 
 def _leading_term(node: Node, x: Node, near: Ranges) -> tuple[int, Node] | None:

@@ -21,6 +21,7 @@ class Survey(NamedTuple):
     last: Floats
     values: Floats  # its values throughout
     slopes: Floats
+    curvatures: Floats | None = None
 
     @property
     def looseness(self) -> Floats:
@@ -58,7 +59,7 @@ def _level(survey: Survey, first: Floats, last: Floats, climb: Floats) -> Floats
     return np.fmin(_ceilings(survey.values), np.fmin(first + rise, last + rise[::-1]))
 
 
-def trapezoids(survey: Survey, length: Floats, curvature: Floats | None = None) -> Lines:
+def trapezoids(survey: Survey, length: Floats) -> Lines:
     """Bound exp(function) on each cell by whichever is closer: level lines, or lines that follow the secant.
 
     A function whose slope lies in [low, high] strays from its secant by at most ``length * (high - low) / 4``, and
@@ -67,8 +68,9 @@ def trapezoids(survey: Survey, length: Floats, curvature: Floats | None = None) 
     first, last, climb = _ceilings(survey.first), _ceilings(survey.last), _climbs(survey, length)
     level = _level(survey, first, last, climb)
     bulge = (climb[0] + climb[1]) / 4
-    if curvature is not None:
-        bulge = np.fmin(bulge, np.maximum(curvature * -_CEILINGS, 0.0) * length * length * ((1 + _SLOPE_SLACK) / 8))
+    if survey.curvatures is not None:
+        bend = np.maximum(survey.curvatures * -_CEILINGS, 0.0)
+        bulge = np.fmin(bulge, bend * length * length * ((1 + _SLOPE_SLACK) / 8))
     first, last = first + bulge, last + bulge
     # The exponential of a line is convex: its chord lies above it, and its tangent at the middle below.
     chord = np.array([first[0], last[0]])

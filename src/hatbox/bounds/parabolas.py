@@ -14,8 +14,10 @@ from hatbox.intervals import arithmetic as iv
 _STEEPEST = 8.0
 
 
-def fit(points: Floats, survey: Survey, curvature: Floats) -> Floats:
+def fit(points: Floats, survey: Survey) -> Floats:
     """Eight rows: each cell's ends, enclosures of the values there, and of the curvature. NaN marks a misfit."""
+    if (curvature := survey.curvatures) is None:
+        return np.full((8, points.shape[1]), np.nan)
     length = points[1] - points[0]
     gentle = (np.abs(curvature).max(axis=0) * length**2 < _STEEPEST) & (length > 0)
     gentle &= np.abs(survey.first - survey.last[::-1]).max(axis=0) < _STEEPEST

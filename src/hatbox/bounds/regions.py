@@ -63,7 +63,7 @@ def _is_dust(left: Floats, right: Floats) -> Bools:
 
 def enclose(chart: Chart, points: Floats, wide: bool = False) -> Floats:
     """Enclose a chart's function between ``points[0]`` and ``points[1]``."""
-    return extremes(chart.survey(points, wide=wide)[0], points[1] - points[0])
+    return extremes(chart.survey(points, wide=wide), points[1] - points[0])
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ class Stretch:
 
     def _by_log_slope(self, direction: float, near: Floats, far: Floats) -> Floats:
         s = _logarithms(near, far)
-        survey = LogChart(self.chart, direction).survey(s)[0]
+        survey = LogChart(self.chart, direction).survey(s)
         # That chart adds s, for the change of variable.
         first, last, slopes = (
             iv.subtract(y[:, None], iv.point(extra))[:, 0]

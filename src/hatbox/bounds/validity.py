@@ -11,6 +11,7 @@ import numpy as np
 
 from hatbox.arrays import Floats
 from hatbox.bounds import cells
+from hatbox.bounds.centring import MANY_CELLS, centred
 from hatbox.bounds.charts import Chart
 from hatbox.bounds.lines import extremes
 from hatbox.errors import HatboxError
@@ -111,7 +112,7 @@ def _signed_part(node: Node, ranges: Ranges, depth: int = 0) -> Node:
 
 def check(condition: Condition, x: Node, low: float, high: float, discrete: bool) -> bool:
     """Search the cells from `low` to `high` for a failure, and raise it. Return whether none can remain."""
-    chart = Chart(condition.slack, x)
+    chart = plain = Chart(condition.slack, x)
     judge = _Judge(condition, x, discrete)
     budget = min(_MOST_CELLS, max(_MOST_WORK // max(chart.cost, 1), _ROUND))
     edges, complete = cells.cover(low, high, discrete, coarseness=4), True
@@ -133,11 +134,13 @@ def check(condition: Condition, x: Node, low: float, high: float, discrete: bool
         pieces = int(np.clip(min(_ROUND, budget // 8) // edges.shape[1], 2, 128))
         edges, _ = cells.split(edges, np.full(edges.shape[1], pieces), discrete)
         budget -= edges.shape[1]
+        if chart is plain and budget < _MOST_CELLS - MANY_CELLS:
+            chart = centred(plain)
     return complete
 
 
 def _lowest(chart: Chart, points: Floats, wide: bool) -> Floats:
-    lowest: Floats = extremes(chart.survey(points, wide=wide)[0], points[1] - points[0])[0]
+    lowest: Floats = extremes(chart.survey(points, wide=wide), points[1] - points[0])[0]
     return lowest
 
 

@@ -56,17 +56,17 @@ class Atlas:
 
     def _assess(self, chart: int, edges: Floats, wide: bool) -> tuple[Cells, Bools]:
         points = last_points(edges, self.discrete)
-        survey, curvature = self.charts[chart].survey(points, 2 if self.costly and chart == 0 else 1, wide)
-        cells = self._cells(chart, edges, survey, curvature)
+        survey = self.charts[chart].survey(points, 2 if self.costly and chart == 0 else 1, wide)
+        cells = self._cells(chart, edges, survey)
         if self.costly:
-            fitted = np.full((8, cells.size), np.nan) if curvature is None else parabolas.fit(points, survey, curvature)
+            fitted = parabolas.fit(points, survey)
             excess = cells.log_masses[HAT] + np.log(parabolas.gap(fitted) / _PARABOLA_TOLERANCE)
             cells = cells._replace(parabola=fitted, log_excess=np.fmin(excess, cells.log_excess))
         return cells, survey.looseness > LOOSE
 
-    def _cells(self, chart: int, edges: Floats, survey: Survey, curvature: Floats | None) -> Cells:
+    def _cells(self, chart: int, edges: Floats, survey: Survey) -> Cells:
         first, last = last_points(edges, self.discrete)
-        lines = trapezoids(survey, last - first, curvature)
+        lines = trapezoids(survey, last - first)
         return Cells.of(edges, chart, lines, np.array([survey.first, survey.last]))
 
     def adopt_parabolas(self, cells: Cells) -> Cells:
@@ -90,7 +90,7 @@ class Atlas:
         parabola = self._parabolas[:, self._parabola_at(edges[0])]
         first, last = (parabolas.enclose(parabola, t) for t in last_points(edges, self.discrete))
         unknown = np.array([[-np.inf], [np.inf]])
-        cells = self._cells(chart, edges, Survey(first, last, unknown, unknown), parabolas.curvature(parabola))
+        cells = self._cells(chart, edges, Survey(first, last, unknown, unknown, parabolas.curvature(parabola)))
         floor = cells.log_masses[HAT] + np.log(parabolas.gap(parabola) / TOLERANCE)
         return cells._replace(log_excess=np.where(cells.log_excess > floor + 1, cells.log_excess, -np.inf))
 

@@ -10,15 +10,17 @@ from hatbox.arrays import Bools
 from hatbox.bounds import cells as cutting
 from hatbox.bounds import validity
 from hatbox.bounds.anchoring import anchor
+from hatbox.bounds.centring import MANY_CELLS, centred
 from hatbox.bounds.charts import Chart, LogChart
 from hatbox.bounds.ends import DivergenceError, End, Remainder, remainders
 from hatbox.envelope import singularities
 from hatbox.envelope.atlas import COSTLY, Atlas, stretches
 from hatbox.envelope.envelope import Envelope, finish, omitted_share
-from hatbox.envelope.refinement import GUESS, HAT, SQUEEZE, Budget, Cells, refine
+from hatbox.envelope.refinement import GUESS, HAT, SQUEEZE, Budget, Cells, is_finished, refine
 from hatbox.errors import HatboxError
 from hatbox.graph import operations as op
 from hatbox.graph.differences import sharpen_differences
+from hatbox.graph.far_field import nest_powers
 from hatbox.graph.logarithms import log_form
 from hatbox.graph.nodes import Node, walk
 from hatbox.graph.program import Ranges
@@ -79,7 +81,8 @@ class _Proof:
 
     @cached_property
     def plain(self) -> Chart:
-        return Chart(log_form(self.root, self.ranges, is_log=self.is_log), self.x)
+        log_density = log_form(self.root, self.ranges, is_log=self.is_log)
+        return Chart(nest_powers(log_density, self.x) if math.isinf(self.high - self.low) else log_density, self.x)
 
     def _resolve_singularities(self) -> Envelope:
         """Refine, and start again with a local chart at each point that floats turn out too coarse for."""
@@ -88,7 +91,11 @@ class _Proof:
             atlas, cells, beyond = self._first_cells(origins)
             budget = self._budget()
             with Progress(budget.total, "cells") as progress:
-                cells = refine(cells, atlas.assess, budget, self.discrete, progress.update)
+                start = Budget(budget.round, min(budget.total, 2 * MANY_CELLS))
+                cells = refine(cells, atlas.assess, start, self.discrete, progress.update)
+                if start != budget and not is_finished(cells, budget, self.discrete):
+                    atlas = Atlas([centred(chart) for chart in atlas.charts], self.discrete)
+                    cells = refine(cells, atlas.assess, budget, self.discrete, progress.update)
                 found = set() if self.discrete else singularities.found_in(cells, atlas.charts) - origins
                 if not (found or self.discrete) and (noisy := self._noisy(cells)).any():
                     found = singularities.nearest_to(cells, noisy, atlas.charts, *self.reach) - origins

@@ -21,6 +21,8 @@ LOUD = 0.1
 #: The masses of a cell: under its squeeze, as guessed from its ends, under its hat, and by the most its ends allow.
 SQUEEZE, GUESS, HAT, GENEROUS = range(4)
 _MOST_UNBOUNDED = 40_000
+# The least gap, in tolerances, that the cells over the tolerance must hold between them to get another round.
+_WORTH_A_ROUND = 50.0
 
 
 class Cells(NamedTuple):
@@ -125,6 +127,11 @@ def refine(cells: Cells, assess: Assess, budget: Budget, discrete: bool, report:
     return cells
 
 
+def is_finished(cells: Cells, budget: Budget, discrete: bool) -> bool:
+    """Whether a larger budget would leave the cells as they are."""
+    return not len(_plan(cells, cells.log_reference(), budget.round, discrete)[0])
+
+
 def _plan(cells: Cells, log_reference: float, room: int, discrete: bool) -> tuple[Ints, Ints]:
     """Choose the cells to split, and into how many pieces."""
     if len(chosen := np.flatnonzero(cells.unbounded)):
@@ -138,7 +145,10 @@ def _plan(cells: Cells, log_reference: float, room: int, discrete: bool) -> tupl
     # A margin on both sides of the tolerance saves a last round for the few cells that would just miss it.
     chosen = np.flatnonzero(cells.log_excess > log_reference + np.log(3.0))
     chosen = chosen[cutting.divisible(cells.edges[:, chosen], discrete)]
-    needed = np.ceil(np.exp(np.minimum(cells.log_excess[chosen] - log_reference, 30.0) / 3))
+    excess = np.exp(np.minimum(cells.log_excess[chosen] - log_reference, 30.0))
+    if excess.sum() < _WORTH_A_ROUND:
+        return chosen[:0], chosen[:0]
+    needed = np.ceil(np.cbrt(excess))
     room = max(room, 2 * cells.size if room > 100 else cells.size // 2)
     cap = max(4, room // 8)
     while cap > 2 and np.minimum(needed, cap).sum() > room:

@@ -1,4 +1,4 @@
-"""Like terms that cancel far from zero.
+"""Sums whose terms overflow or cancel far from zero.
 
 The log form of ``exp(-x) * sinh(x) / x**2`` is ``-x + abs(x) + ...``. At 1e300 the rounding of that sum is greater than
 all the rest. On one side of zero, though, each absolute value and maximum is a plain term, and terms can be collected.
@@ -22,6 +22,23 @@ _MOST_VISITS = 500
 _THRESHOLDS = (0.0, 1e12)
 
 
+def nest_powers(root: Node, x: Node) -> Node:
+    """Horner's rule for the powers of `x` in a sum. Far out, ``x**2 - x**4`` is inf - inf, but its factors are not."""
+    terms = _Collector(None).expand(root)
+    degrees = {term: 1.0 if term is x else term.payload for term in terms if terms[term] and _is_monomial(term, x)}
+    if len(degrees) < 2 or not _are_floats(terms):
+        return root
+    monomials = sorted(degrees, key=degrees.__getitem__, reverse=True)
+    nested = constant(0.0)
+    for term, lower in zip(monomials, [*map(degrees.__getitem__, monomials[1:]), 0.0], strict=True):
+        nested = (nested + float(terms.pop(term))) * x ** (degrees[term] - lower)
+    return _joined(terms) + nested
+
+
+def _is_monomial(node: Node, x: Node) -> bool:
+    return node is x or (node.op is op.power and node.args[0] is x and node.payload > 0 and node.payload.is_integer())
+
+
 def collect_far_terms(root: Node, x: Node) -> Node:
     """Give `root` a second formula, with like terms collected, on each side where it has any."""
     result = root
@@ -31,7 +48,7 @@ def collect_far_terms(root: Node, x: Node) -> Node:
         for threshold in _THRESHOLDS:
             collector = _Collector(Ranges({x: iv.multiply(iv.point(side), iv.span(threshold, np.inf))}))
             terms = collector.expand(plain)
-            if collector.merged > found and all(1e-300 < abs(each) < 1e300 for each in terms.values() if each):
+            if collector.merged > found and _are_floats(terms):
                 found = collector.merged
                 result = op.either(result, op.where(op.greater(side * x, threshold), _joined(terms), root))
     return result
@@ -42,7 +59,9 @@ def _without_anchor(node: Node) -> Node:
 
 
 class _Collector:
-    def __init__(self, ranges: Ranges) -> None:
+    """Expands sums and their multiples and, given `ranges`, the absolute values and maxima that those settle."""
+
+    def __init__(self, ranges: Ranges | None) -> None:
         self.ranges, self.merged, self.visits = ranges, 0, 0
 
     def expand(self, node: Node, depth: int = 0) -> Combination:
@@ -81,12 +100,16 @@ class _Collector:
                 return 1 / Fraction(b.payload), a
             if node.op is op.maximum and self._exceeds(a, b):
                 return Fraction(1), a
-            if node.op is op.logaddexp and self._exceeds(a, b) and self.ranges[a][0].min() > -np.inf:
+            if node.op is op.logaddexp and self.ranges and self._exceeds(a, b) and self.ranges[a][0].min() > -np.inf:
                 return Fraction(1), a + op.log1p(op.exp(b - a))
         return None
 
     def _exceeds(self, a: Node, b: Node | float) -> bool:
-        return self.ranges.never_negative(a - b)
+        return self.ranges is not None and self.ranges.never_negative(a - b)
+
+
+def _are_floats(terms: Combination) -> bool:
+    return all(1e-300 < abs(each) < 1e300 for each in terms.values() if each)
 
 
 def _joined(terms: Combination) -> Node:

@@ -64,7 +64,9 @@ def meet(a: Interval, b: Interval) -> Interval:
 
 def sign(x: Interval) -> Interval:
     """Enclose -1 or +1, whichever is the sign of `x`. Zero counts as either."""
-    return np.array([np.where(x[0] >= 0, 1.0, -1.0), np.where((x[1] <= 0) & (x[0] < 0), -1.0, 1.0)])
+    is_plus = x >= 0
+    is_plus[1] = is_plus[0] | (x[1] > 0)
+    return np.where(is_plus, 1.0, -1.0)
 
 
 def positive(x: Interval) -> Interval:
@@ -87,7 +89,8 @@ def jump(level: Interval) -> Interval:
 
 def mix(weight: Interval, a: Interval, b: Interval) -> Interval:
     """Enclose ``weight * a + (1 - weight) * b``, which is linear in the weight and so extreme at its ends."""
-    lightest, heaviest = (add(multiply(w, a), multiply(subtract(ONE, w), b)) for w in (weight[[0, 0]], weight[[1, 1]]))
+    ends = weight[:1].repeat(2, axis=0), weight[1:].repeat(2, axis=0)
+    lightest, heaviest = (add(multiply(w, a), multiply(add(ONE, -w), b)) for w in ends)
     return hull(lightest, heaviest)
 
 

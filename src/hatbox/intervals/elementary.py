@@ -1,5 +1,7 @@
 """Enclosures of powers, exponentials and logarithms, on which other enclosures build."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy import inf
 
@@ -19,7 +21,7 @@ def power(exponent: float, x: Interval) -> Interval:
     if exponent == 0.5:
         return _sqrt(x)
     if not exponent.is_integer():
-        return _positive_power(exponent, x)
+        return _positive_power(exponent)(x)
     if exponent < 0:
         return divide(ONE, power(-exponent, x))
     if exponent == 1:
@@ -27,14 +29,15 @@ def power(exponent: float, x: Interval) -> Interval:
     if exponent % 2:
         return multiply(x, power(exponent - 1, x))
     if exponent > 8:
-        return _positive_power(exponent, absolute(x))
-    root = power(exponent / 2, absolute(x))
+        return _positive_power(exponent)(absolute(x))
+    root = absolute(x) if exponent == 2 else power(exponent / 2, absolute(x))
     return multiply(root, root)
 
 
-def _positive_power(exponent: float, x: Interval) -> Interval:
+@lru_cache
+def _positive_power(exponent: float) -> Monotone:
     pins = {0.0: 0.0, 1.0: 1.0, inf: inf} if exponent > 0 else {0.0: inf, 1.0: 1.0, inf: 0.0}
-    return Monotone(lambda base: np.power(base, exponent), pins)(x)
+    return Monotone(lambda base: np.power(base, exponent), pins)
 
 
 def raised(base: Interval, exponent: Interval) -> Interval:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hatbox.arrays import Floats
-from hatbox.intervals.arithmetic import absolute, hull, negate
+from hatbox.intervals.arithmetic import absolute, negate
 from hatbox.intervals.rounding import ELEMENTARY, Accuracy, Interval, pad, widen
 
 Function = Callable[[Floats], Floats]
@@ -62,7 +62,7 @@ class Wave:
 
     def __call__(self, x: Interval) -> Interval:
         ends, slopes = self.function(x), self.slope(x)
-        ends = hull(ends[[0, 0]], ends[[1, 1]])
+        ends = np.array([np.minimum(ends[0], ends[1]), np.maximum(ends[0], ends[1])])
         # A sinusoid rounds to zero only where it is zero.
         y = np.where(ends == 0, 0.0, pad(ends.copy(), ELEMENTARY))
         long = ~(x[1] - x[0] < 3.14)

@@ -5,8 +5,6 @@ dominates a sum, and what ``x**50 * exp(-x)`` is at 1e300. Each rule below takes
 then its arguments.
 """
 
-from functools import cached_property
-
 import numpy as np
 
 from hatbox.arrays import Floats
@@ -14,30 +12,41 @@ from hatbox.intervals import arithmetic as iv
 from hatbox.intervals import elementary
 from hatbox.intervals.arithmetic import Interval
 
+_NON_NEGATIVE = iv.span(0.0, np.inf)
+_NON_POSITIVE = iv.span(-np.inf, 0.0)
+
 
 class Wide:
-    def __init__(self, value: Interval) -> None:
-        self.value = value
+    """An enclosure of a number, and one of its `magnitude`, log|number|, which by default follows from the first."""
 
-    @cached_property
+    __slots__ = ("_magnitude", "value")
+
+    def __init__(self, value: Interval, magnitude: Interval | None = None) -> None:
+        self.value, self._magnitude = value, magnitude
+
+    @property
     def magnitude(self) -> Interval:
-        return elementary.log(iv.absolute(self.value))
+        if self._magnitude is None:
+            self._magnitude = _log_size(self.value)
+        return self._magnitude
 
     @classmethod
     def of(cls, value: Interval, magnitude: Interval) -> "Wide":
         """Combine what is known of a number's value and of its magnitude, tightening each by the other."""
-        result = cls(iv.meet(value, iv.multiply(iv.sign(value), elementary.exp(magnitude))))
-        result.magnitude = iv.meet(result.magnitude, magnitude)
-        return result
+        size = elementary.exp(magnitude)
+        value = iv.meet(value, size if value.min() >= 0 else iv.multiply(iv.sign(value), size))
+        return cls(value, iv.meet(_log_size(value), magnitude))
 
     @classmethod
     def from_log(cls, sign: Floats, magnitude: Interval) -> "Wide":
-        return cls.of(iv.multiply(iv.point(sign), iv.span(0.0, np.inf)), magnitude)
+        return cls.of(iv.multiply(iv.point(sign), _NON_NEGATIVE), magnitude)
 
     def cells(self, chosen: slice) -> "Wide":
-        part = Wide(self.value[..., chosen])
-        part.magnitude = self.magnitude[..., chosen]
-        return part
+        return Wide(self.value[..., chosen], self.magnitude[..., chosen])
+
+
+def _log_size(x: Interval) -> Interval:
+    return elementary.log(iv.absolute(x))
 
 
 def is_saturated(x: Interval) -> bool:
@@ -47,16 +56,18 @@ def is_saturated(x: Interval) -> bool:
 
 
 def add(y: Interval, a: Wide, b: Wide) -> Wide:
+    if min(a.value.min(), b.value.min()) >= 0:
+        return Wide.of(y, elementary.logaddexp(a.magnitude, b.magnitude))
     first = a.magnitude[0] >= b.magnitude[0]
     lead, other = np.where(first, a.magnitude, b.magnitude), np.where(first, b.magnitude, a.magnitude)
     sign_a, sign_b = iv.sign(a.value), iv.sign(b.value)
     # a + b = lead * (1 + other / lead), as long as the lead is not zero.
     factor = iv.add(iv.ONE, iv.multiply(iv.multiply(sign_a, sign_b), elementary.exp(iv.subtract(other, lead))))
     factor = np.where(lead[0] > -np.inf, factor, iv.ENTIRE)
-    magnitude = np.where(lead[0] > -np.inf, iv.add(lead, elementary.log(iv.absolute(factor))), iv.ENTIRE)
+    magnitude = np.where(lead[0] > -np.inf, iv.add(lead, _log_size(factor)), iv.ENTIRE)
     magnitude[1] = np.minimum(magnitude[1], elementary.logaddexp(lead, other)[1])
     sign = iv.multiply(np.where(first, sign_a, sign_b), iv.sign(factor))
-    return Wide.of(iv.meet(y, iv.multiply(sign, iv.span(0.0, np.inf))), magnitude)
+    return Wide.of(iv.meet(y, iv.multiply(sign, _NON_NEGATIVE)), magnitude)
 
 
 def multiply(y: Interval, a: Wide, b: Wide) -> Wide:
@@ -71,9 +82,7 @@ def divide(y: Interval, a: Wide, b: Wide) -> Wide:
 
 
 def same_size(y: Interval, x: Wide) -> Wide:
-    result = Wide(y)
-    result.magnitude = x.magnitude
-    return result
+    return Wide(y, x.magnitude)
 
 
 def power(exponent: float, y: Interval, x: Wide) -> Wide:
@@ -85,9 +94,7 @@ def raised(y: Interval, base: Wide, exponent: Wide) -> Wide:
 
 
 def exp(y: Interval, x: Wide) -> Wide:
-    result = Wide(y)
-    result.magnitude = x.value
-    return result
+    return Wide(y, x.value)
 
 
 def log(y: Interval, x: Wide) -> Wide:
@@ -105,7 +112,7 @@ def arcsinh(y: Interval, x: Wide) -> Wide:
 
 
 def somewhere(y: Interval, x: Wide) -> Wide:
-    return Wide.of(y, iv.add(x.magnitude, iv.span(-np.inf, 0.0)))
+    return Wide.of(y, iv.add(x.magnitude, _NON_POSITIVE))
 
 
 def between(y: Interval, a: Wide, b: Wide) -> Wide:
