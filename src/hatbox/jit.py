@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -48,8 +49,11 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         return super()._index_key(*arguments), self._sources
 
     def load_overload(self, types: Any, context: Any) -> Any:
+        # Numba would first load all of its compiler, which doubles the time of a short script. Machine code needs only
+        # the runtime.
+        rtsys.initialize(context)
         with contextlib.suppress(OSError):
-            compiled = super().load_overload(types, context)
+            compiled = self._load_overload(types, context)
             # Two processes that save different signatures at once can pick the same file name.
             if compiled is not None and compiled.signature.args == tuple(types):
                 return compiled

@@ -10,6 +10,7 @@ gives each stream the whole of its state, so any draw can still be reached at on
 The steps that use nothing but operators serve for scalars, on a GPU, and for `lanes.Lanes`.
 """
 
+import os
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -42,6 +43,8 @@ _RAW_IS_64_BITS = frozenset({np.random.PCG64, np.random.PCG64DXSM, np.random.Phi
 def key_from(rng: Seed) -> int:
     """Take 64 bits from `rng`, as a signed integer. A Generator is advanced."""
     if type(rng) is not Generator:
+        if rng is None:  # the entropy that would seed a fresh Generator, without the 20 microseconds of making one
+            return int.from_bytes(os.urandom(8), signed=True)
         try:
             rng = np.random.default_rng(rng)
         except (TypeError, ValueError) as error:

@@ -16,7 +16,7 @@ from hatbox.errors import EnvelopeError
 
 Accept: TypeAlias = Callable[[Ints, Floats, Floats], Bools]
 
-_QUEUE = 2**14
+_LEAST_QUEUE, _MOST_QUEUE = 2**11, 2**14
 # Screening a cell takes about as long as this many evaluations, and a call to make them as long as that many.
 _EVALUATIONS_PER_CELL, _EVALUATIONS_PER_CALL = 50, 100
 TOO_LOOSE = (
@@ -72,7 +72,8 @@ class TableSource(Source):
 
     def fill(self, key: int, start: int, out: NDArray[Any]) -> Counts:
         n = proposals = len(out)
-        queue = np.empty((min(n, _QUEUE), len(FIELDS)), np.int64)
+        length = n if n < _LEAST_QUEUE else min(_LEAST_QUEUE + int(n * self.open_share), _MOST_QUEUE)
+        queue = np.empty((length, len(FIELDS)), np.int64)
         done = waiting = evaluations = 0
         while waiting or done < n:
             done, undecided, rejected = advance(key, start, out, done, queue, waiting, self.layout, self.remainder)
