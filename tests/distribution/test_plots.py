@@ -63,6 +63,17 @@ def test_extreme_laws_can_be_drawn(f, domain):
     assert np.isfinite([ax.get_xlim(), ax.get_ylim()]).all()
 
 
+def test_integers_have_whole_ticks():
+    assert all(tick % 1 == 0 for tick in hb.Sampler([1, 0, 5, 2]).plot(n=100).get_xticks())
+
+
+def test_a_long_title_stays_in_the_picture():
+    ax = hb.Sampler("+".join(f"exp(-(x-{i})^2)" for i in range(6)), (-1.23456e7, 1.23456e7)).plot(n=100)
+    curves(ax)
+    (title,) = [each for each in ax.get_children() if isinstance(each, plt.Text) and each.get_text()]
+    assert title.get_window_extent().x1 <= ax.figure.bbox.x1
+
+
 def test_the_hat_of_a_rejection_is_m_times_g():
     classic, (_, given) = hb.Rejection("x*(1-x)^4", stats.uniform(), M=0.1), plt.subplots()
     assert classic.plot(given) is given

@@ -43,6 +43,6 @@ def literal(text: str) -> str:
 
 def caption(ax: Any, title: str) -> Any:
     """Put the title and the legend above the axes, where they hide nothing. Return the axes."""
-    ax.set_title(literal(title), loc="left", fontsize="medium", pad=22)
+    ax.set_title(literal(title), loc="left", fontsize="medium", pad=22, wrap=True)
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=5, frameon=False, fontsize="small", borderaxespad=0)
     return ax

@@ -40,12 +40,12 @@ def dartboard(sampler: Any, ax: Any = None, *, n: int = 3000, rng: Seed = 0) -> 
     if not hasattr(sampler, "darts"):
         raise HatboxError(f"A dartboard needs a Rejection, not a {type(sampler).__name__}.")
     (points, log_heights, accepted), ax = sampler.darts(canvas.count(n), rng), canvas.axes(ax)
-    if sampler._plan.domain.discrete:
+    if discrete := sampler._plan.domain.discrete:
         points = points + np.random.default_rng(0).uniform(-0.35, 0.35, points.shape)
     if points.size > len(points):
         _scatter(ax, points[:, 0], points[:, 1], accepted)
         for axis, x in zip("xy", points.T, strict=False):
-            View.of_draws(x, (x.min(), x.max())).apply(ax, axis)
+            View.of_draws(x, (x.min(), x.max())).apply(ax, discrete, axis)
         ax.set(xlabel="x0", ylabel="x1")
     else:
         _scatter(ax, points.ravel(), np.exp(log_heights - sampler._normalizer[0]), accepted)
@@ -83,7 +83,7 @@ def _draw_curves(sampler: RandomVariable, ax: Any, view: View) -> None:
         dash = {"marker": "_", "markersize": min(300 / len(x), 14), "linestyle": "", "markeredgewidth": width}
         ax.plot(x, y, color=colour, label=name, **(dash if singly else line | {"linewidth": width}))
     ax.plot(x, density, "." if singly else "-", color=canvas.DENSITY, linewidth=1.0, label="density", **line)
-    view.apply(ax)
+    view.apply(ax, discrete)
     _fit_heights(sampler, ax, view, density, bounds.get("hat", density))
     note = " (the scale changes at each dotted line)" if len(view.knots) > 2 else ""
     ax.set(xlabel=("k" if discrete else "x") + note, ylabel="probability" if discrete else "density")
@@ -98,7 +98,7 @@ def _fit_heights(sampler: RandomVariable, ax: Any, view: View, density: Floats, 
     # A hat may have spikes, on cells too narrow to matter.
     top = max(peak, np.quantile(np.where((density <= peak) & np.isfinite(hat), hat, 0.0), 0.99, method="higher"))
     if view.scale == "linear" and masses[heights < top / _RANGE].sum() < 0.1:
-        ax.set_ylim(0, 1.08 * top)
+        ax.set_ylim(0, 1.15 * top)
     else:
         bottom = heights[masses > 1e-5].min()
         margin = 1.5 * top**0.05 / bottom**0.05

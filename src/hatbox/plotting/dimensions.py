@@ -43,8 +43,8 @@ def corner(sampler: RandomVariable, axes: Any = None, *, n: int = 20_000, rng: S
         else:
             counts = np.histogram2d(draws[row], draws[column], [edges[row], edges[column]])[0]
             ax.pcolormesh(edges[column], edges[row], np.sqrt(counts), cmap="Blues", rasterized=True)
-            views[row].apply(ax, "y")
-        views[column].apply(ax)
+            views[row].apply(ax, domain.discrete, "y")
+        views[column].apply(ax, domain.discrete)
         ax.set(xlabel=f"x{column}", ylabel=f"x{row}" if row > column else "")
         ax.tick_params(labelsize="small", labelbottom=row == shown - 1, labelleft=column == 0)
         ax.tick_params(axis="x", labelrotation=45)

@@ -17,6 +17,7 @@ PROBABILITIES = np.linspace(0.001, 0.999, 999)
 _CROWD_QUANTILES, _CROWD_DENSITY, _FRINGE_DENSITY = 30, 25.0, 5.0
 _MOST_CROWDS = 6
 _MARGIN = 0.05
+_TICK_ROOM = 0.09  # the share of an axis that is kept clear beside the label of zero
 #: Up to this many integers are shown one by one.
 FEW_INTEGERS = 120
 
@@ -79,7 +80,7 @@ class View:
             return np.arange(low, high + 1)
         return np.unique(np.floor(self.grid(parts)) + 0.5)
 
-    def apply(self, ax: Any, axis: str = "x") -> None:
+    def apply(self, ax: Any, discrete: bool, axis: str = "x") -> None:
         set_scale, ruler = getattr(ax, f"set_{axis}scale"), getattr(ax, f"{axis}axis")
         if len(self.knots) > 2:
             set_scale("function", functions=(self.place, self.value))
@@ -89,9 +90,11 @@ class View:
         elif self.scale == "asinh":
             set_scale("asinh", linear_width=self.linear_width)
             ticks = ruler.get_major_locator().tick_values(*self.knots)
-            ruler.set_ticks(ticks[(ticks == 0) | (np.abs(ticks) >= self.linear_width / 2)])
+            ruler.set_ticks(ticks[(ticks == 0) | (np.abs(self.place(ticks) - self.place(0 * ticks)) > _TICK_ROOM)])
         else:
             set_scale(self.scale)
+            if discrete and self.scale == "linear":
+                ruler.get_major_locator().set_params(integer=True, min_n_ticks=1)
         getattr(ax, f"set_{axis}lim")(self.knots[0], self.knots[-1])
 
     def _transform(self, x: Floats) -> Floats:
