@@ -24,6 +24,11 @@ def test_standard_output_may_be_closed():
     assert (run.returncode, run.stderr) == (0, b"")
 
 
+def test_standard_input_may_be_closed():
+    run = subprocess.run([*SAMPLE[:4], "--table", "-"], stderr=subprocess.PIPE, preexec_fn=lambda: os.close(0))
+    assert b"no row with two numbers" in run.stderr
+
+
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_leaves_the_old_file(interruption, tmp_path):
     (path := tmp_path / "x.csv").write_text("old")

@@ -2,7 +2,9 @@
 
 import csv
 import errno
+import io
 import re
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +20,7 @@ class Command(click.Command):
     """Takes formulas that begin with a minus sign, and turns each refusal into one message."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        sys.stdin = sys.stdin or io.TextIOWrapper(io.BytesIO())  # the shell may have closed it
         flags = {flag for parameter in self.get_params(ctx) for flag in parameter.opts}
         # A leading space means nothing in a formula, and keeps "-x^2" from being read as a row of options.
         formulas = [arg[:1] == "-" and arg[1:2] not in "-" and not _is_short_option(arg, flags) for arg in args]
