@@ -16,7 +16,7 @@ import numpy as np
 from hatbox.arrays import Bools, Floats, Ints
 from hatbox.errors import HatboxError
 from hatbox.tables.layout import Layout, find_layout
-from hatbox.tables.text import RESPELLING, contents, is_number, load, number, read_lines, split
+from hatbox.tables.text import contents, is_number, load, number, read_lines, respelled, split
 
 _BLOCK_ROWS = 4096
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
@@ -111,10 +111,9 @@ def _read(rows: list[str], layout: Layout, chosen: list[int], mark: str) -> _Rea
 
 def _read_plain(rows: list[str], layout: Layout, chosen: list[int], mark: str) -> Floats | None:
     """Many rows at once, if each has all its cells and the chosen ones are plain numbers."""
-    respelled = "\n".join(rows).translate(RESPELLING[mark]).split("\n")
     fields = [(str(i), float if i in chosen else "U1") for i in range(layout.width)]
     with contextlib.suppress(ValueError):
-        records = load(respelled, layout.separator.translate(RESPELLING[mark]), fields)
+        records = load(*respelled(rows, layout.separator, mark), fields)
         values = np.array([records[str(i)] for i in chosen])
         if len(records) == len(rows) and np.isfinite(values).all():
             return values

@@ -16,13 +16,14 @@ SEPARATORS = "\t;,| "
 _FILLER = SEPARATORS + "\x1a"  # the last is the end-of-file mark of DOS
 _HASH = r"#(?!N/A|[A-Z/0]+[!?])"  # a spreadsheet's #N/A or #DIV/0! is a cell, not a comment
 # A line of comment, a comment after a number, or a row of empty cells in quotes.
-_IGNORED = re.compile(rf'^[\s"]*{_HASH}.*|(?<=\d)\s+{_HASH}[^"]*$|^""([{SEPARATORS}]+"")+$')
+_IGNORED = re.compile(rf'^[\s"]*{_HASH}.*|(?<=\d)\s+{_HASH}[^"]{{0,1000}}$|^""([{SEPARATORS}]+"")+$')
 _NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?|[1-9]\d{0,2}([,' ]\d{3})+(\.\d*)?)")
+_GROUPED_CELL = re.compile(r'(?<![^\s;|"])[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?(?![^\s;|"])')
 _UNGROUPED = str.maketrans("", "", ",' ")
 # Fortran's exponent, and the minus signs, points and narrow spaces of typesetters.
 _VARIANTS = str.maketrans("dD\u2212\uff0d\uff0e\u00a0\u202f\u2009\u2019", "ee--.   '")
-#: For each decimal mark, the translation into numbers as Python spells them.
-RESPELLING = {".": _VARIANTS, ",": _VARIANTS | str.maketrans(",.", ".,")}
+# For each decimal mark, the translation into numbers as Python spells them.
+_RESPELLING = {".": _VARIANTS, ",": _VARIANTS | str.maketrans(",.", ".,")}
 
 
 def read_lines(file: Any, encoding: str) -> tuple[str, list[str]]:
@@ -56,6 +57,14 @@ def load(rows: list[str], separator: str, dtype: Any) -> Any:
     return np.loadtxt(rows, dtype, comments=None, delimiter=separator.strip(" ") or None, quotechar='"', ndmin=1)
 
 
+def respelled(rows: list[str], separator: str, mark: str) -> tuple[list[str], str]:
+    """Rows and their separator, changed so that the reader takes most numbers under a decimal mark as they are."""
+    text, separator = "\n".join(rows).translate(_RESPELLING[mark]), separator.translate(_RESPELLING[mark])
+    if separator not in ",." and "," in text:
+        text = _GROUPED_CELL.sub(lambda cell: cell[0].replace(",", ""), text)
+    return text.split("\n"), separator
+
+
 def split(row: str, separator: str) -> list[str]:
     cells = load([row], separator, object) if row.strip() else []
     return [cell.strip().strip('"') for cell in cells]
@@ -63,9 +72,9 @@ def split(row: str, separator: str) -> list[str]:
 
 def number(cell: str, mark: str) -> float | None:
     """The value of a cell under a decimal mark, if it has one. Thousands may be grouped."""
-    text = cell.translate(RESPELLING[mark])
+    text = cell.translate(_RESPELLING[mark])
     return float(text.translate(_UNGROUPED)) if _NUMBER.fullmatch(text) else None
 
 
 def is_number(cell: str) -> bool:
-    return any(number(cell, mark) is not None for mark in RESPELLING)
+    return any(number(cell, mark) is not None for mark in _RESPELLING)
