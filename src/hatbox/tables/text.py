@@ -36,7 +36,7 @@ def read_lines(file: Any, encoding: str) -> tuple[str, list[str]]:
             raise HatboxError(f"{file} cannot be read: {error.strerror}. Check the path.") from error
     if not hasattr(file, "read"):
         raise HatboxError(f"The table is {reprlib.repr(file)}. Give a path or an open file.")
-    source, data = str(getattr(file, "name", "<table>")), file.read(MOST_BYTES + 1)
+    source, data = str(getattr(file, "name", "the table")), file.read(MOST_BYTES + 1)
     if len(data) > MOST_BYTES:
         raise HatboxError(f"{source} is larger than the limit of {MOST_BYTES:,} bytes. Use fewer rows.")
     try:
