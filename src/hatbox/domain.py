@@ -3,9 +3,14 @@
 import math
 import numbers
 import reprlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from hatbox.arrays import Bools, Floats
 from hatbox.errors import HatboxError
 
 MAX_DIMENSION = 1000
@@ -37,6 +42,24 @@ class Domain:
     @property
     def dimension(self) -> int:
         return len(self.sides)
+
+    def contains(self, x: NDArray[Any]) -> Bools:
+        """Which of an array of points are finite and lie in the box."""
+        low, high = self._finite_ends
+        inside: Bools = (low <= x) & (x <= high)
+        return np.asarray(inside.all(axis=-1)) if self.event_shape else inside
+
+    def intersection(self, other: "Domain") -> "Domain | None":
+        """What two domains of one kind have in common, if anything."""
+        sides = tuple((max(a[0], b[0]), min(a[1], b[1])) for a, b in zip(self.sides, other.sides, strict=True))
+        if any(low > high or (low == high and not self.discrete) for low, high in sides):
+            return None
+        return replace(self, sides=sides)
+
+    @cached_property
+    def _finite_ends(self) -> tuple[Floats, Floats]:
+        low, high = np.nan_to_num(np.array(self.sides, float)).T.reshape(2, *self.event_shape)
+        return low, high
 
     def __str__(self) -> str:
         pairs = [f"({low:.10g}, {high:.10g})" for low, high in self.sides]

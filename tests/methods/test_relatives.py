@@ -9,8 +9,8 @@ from fit import FALSE_ALARM, assert_fits, assert_share
 from scipy import stats
 
 import hatbox as hb
-from hatbox.methods import curves, ziggurat
-from hatbox.methods.streams import fill_uniform
+from hatbox.methods import bins, ziggurat
+from hatbox.methods.uniforms import fill_uniform
 
 BOUNDED = {
     "normal": stats.norm(),
@@ -37,6 +37,13 @@ def check(sampler, law, n=200_000):
 @pytest.mark.parametrize("name", BOUNDED)
 def test_ratio_of_uniforms_fits(name):
     check(hb.RatioOfUniforms(BOUNDED[name]), BOUNDED[name])
+
+
+@pytest.mark.parametrize("name", BOUNDED)
+def test_the_rectangle_covers_the_density(name):
+    law = BOUNDED[name]
+    x = law.ppf(np.linspace(1e-6, 1 - 1e-6, 100_000))
+    assert (hb.RatioOfUniforms(law).log_hat(x) >= law.logpdf(x)).all()
 
 
 def test_the_rectangle_is_the_smallest():
@@ -78,7 +85,7 @@ def test_coarse_tables_are_exact_too(monkeypatch):
     """Here a fault in the overhangs, the tail or the evaluations would touch a large share of the draws."""
     monkeypatch.setattr(ziggurat, "SLOT_BITS", 3)
     monkeypatch.setattr(ziggurat, "_STEPS", 1)
-    monkeypatch.setattr(curves, "_MOST_BINS", 4)
+    monkeypatch.setattr(bins, "_MOST_BINS", 4)
     layered = hb.Ziggurat(stats.gamma(2))
     assert 0.2 < layered._source.table.slow_share < 0.8
     check(layered, stats.gamma(2), 10**6)
@@ -98,10 +105,13 @@ def test_what_the_relatives_refuse():
 
 def test_uniform_streams():
     whole, part = np.empty(200_000), np.empty(21)
-    fill_uniform(7, whole)
-    fill_uniform(7, part)
+    fill_uniform(7, 0, whole)
     assert_fits(whole, stats.uniform.cdf)
-    np.testing.assert_array_equal(part, whole[:21])
+    for start in 0, 5, 31:
+        fill_uniform(7, start, part)
+        np.testing.assert_array_equal(part, whole[start : start + 21])
+    fill_uniform(7, 2**32, part)
+    assert not np.isin(part, whole).any()
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import numpy as np
 
 from hatbox.arrays import Bools, Floats
 from hatbox.bounds import cells
-from hatbox.bounds.charts import Chart, LogChart
+from hatbox.bounds.charts import LOOSE, Chart, LogChart
 from hatbox.bounds.lines import Survey, extremes
 from hatbox.bounds.supremum import LOG_NEGLIGIBLE, Supremum
 from hatbox.graph.derivatives import differentiate
@@ -36,7 +36,10 @@ class _Values:
 
     def __init__(self, root: Node, variables: Sequence[Node], blurred: bool = False) -> None:
         self.plain = Program([root], variables, blurred=blurred)
-        self._wide = Program([with_magnitudes(root)], variables, blurred=blurred)
+
+    @cached_property
+    def _wide(self) -> Program:
+        return Program([with_magnitudes(self.plain.roots[0])], self.plain.variables, blurred=self.plain.blurred)
 
     def __call__(self, boxes: Floats, widest: float = np.inf) -> Floats:
         values: Floats = self.plain.enclose(*_sides(boxes))[0][:, 0]
@@ -61,9 +64,13 @@ def _is_dust(left: Floats, right: Floats) -> Bools:
     return right - left <= np.maximum(_DUST * np.maximum(-left, right), 1e-320)
 
 
-def enclose(chart: Chart, points: Floats, wide: bool = False) -> Floats:
-    """Enclose a chart's function between ``points[0]`` and ``points[1]``."""
-    return extremes(chart.survey(points, wide=wide), points[1] - points[0])
+def _ceilings(chart: Chart, points: Floats) -> Floats:
+    """Upper bounds on a chart's function from ``points[0]`` to ``points[1]``, in wide intervals where floats fail."""
+    survey, length = chart.survey(points), points[1] - points[0]
+    ceilings: Floats = extremes(survey, length)[1]
+    if (loose := (ceilings == np.inf) | (survey.looseness > LOOSE)).any():
+        ceilings[loose] = extremes(chart.survey(points[:, loose], wide=True), length[loose])[1]
+    return ceilings
 
 
 @dataclass(frozen=True)
@@ -105,16 +112,13 @@ class Stretch:
         nearer = self._values.at(np.array([[np.sign(t) * abs(t) ** 0.9]]))[1, 0]
         return bool(value > nearer + _STILL_RISING > -np.inf)
 
-    def ceilings(self, edges: Floats) -> Floats:
-        points = cells.last_points(edges, self.discrete)
-        ceilings: Floats = enclose(self.chart, points)[1]
-        if (overflowed := ceilings == np.inf).any():
-            ceilings[overflowed] = enclose(self.chart, points[:, overflowed], wide=True)[1]
+    def ceilings(self, edges: Floats, enough: float) -> Floats:
+        ceilings = _ceilings(self.chart, cells.last_points(edges, self.discrete))
         # Where powers of t cancel, at a shared pole or in equal tails, the slope against log|t| shows it.
         if not self.discrete:
             for direction in -1.0, 1.0:
                 near, far = np.sort(direction * edges, axis=0)
-                if (broad := (near >= 0) & (far > 1.01 * near)).any():
+                if (broad := (near >= 0) & (far > 1.01 * near) & (ceilings > enough)).any():
                     ceilings[broad] = np.fmin(ceilings[broad], self._by_log_slope(direction, near[broad], far[broad]))
         return ceilings
 
@@ -131,11 +135,11 @@ class Stretch:
 
     def log_masses(self, edges: Floats) -> Floats:
         points = cells.last_points(edges, self.discrete)
-        masses: Floats = enclose(self.density, points, wide=True)[1] + np.log(edges[1] - edges[0])
+        masses: Floats = _ceilings(self.density, points) + np.log(edges[1] - edges[0])
         for i in np.flatnonzero((masses == np.inf) & (edges == 0).any(axis=0) & (not self.discrete)):
             s = _logarithms(np.zeros(1), np.abs(edges[:, [i]].sum(axis=0)))
             chart = LogChart(self.density, float(np.sign(edges[:, i].sum())))
-            masses[i] = enclose(chart, s)[1, 0] + np.log(-_DEEPEST_LOG)
+            masses[i] = _ceilings(chart, s)[0] + np.log(-_DEEPEST_LOG)
         return masses
 
     def divisible(self, edges: Floats) -> Bools:
@@ -198,7 +202,7 @@ class Box:
             reached[_is_dust(*edges).any(axis=0)] = -np.inf
         return reached.max(), tuple(x[:, np.argmax(reached)].tolist())
 
-    def ceilings(self, edges: Floats) -> Floats:
+    def ceilings(self, edges: Floats, enough: float) -> Floats:
         return self._h.ceilings(cells.last_points(edges, self.discrete))
 
     def log_masses(self, edges: Floats) -> Floats:

@@ -56,7 +56,8 @@ class Region(Protocol):
     def best(self, edges: Floats) -> tuple[float, tuple[float, ...]]:
         """A value that h surely reaches in some cell, and where."""
 
-    def ceilings(self, edges: Floats) -> Floats: ...
+    def ceilings(self, edges: Floats, enough: float) -> Floats:
+        """An upper bound on h in each cell. No effort goes into lowering one that is `enough`."""
 
     def log_masses(self, edges: Floats) -> Floats:
         """An upper bound on the density's mass in each cell."""
@@ -90,8 +91,8 @@ def _search(regions: Sequence[Region], log_mass: float, goal: Goal, budget: int,
         progress.update(spent)
         unfinished = []
         for region, edges in live:
-            ceilings = region.ceilings(edges)
-            finished = ceilings <= max(best[0] + goal.tolerance, goal.enough)
+            ceilings = region.ceilings(edges, enough := max(best[0] + goal.tolerance, goal.enough))
+            finished = ceilings <= enough
             high = max(high, ceilings[finished].max(initial=-np.inf))
             if finished.all():
                 continue

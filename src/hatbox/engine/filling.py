@@ -20,7 +20,7 @@ def fill(
     """Write the draws from `start` on into an array of any layout, in C order."""
     event = source.event_shape
     n = out.size // math.prod(event)
-    threads = thread_count(n, source.cost, workers)
+    threads = thread_count(n, source.cost, workers) if source.threaded else 1
     if out.dtype == source.dtype and out.flags.carray:
         work, largest = _directly(source, key, start, out.reshape(n, *event)), n
     else:

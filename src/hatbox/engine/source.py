@@ -27,6 +27,7 @@ class Source(ABC):
     dtype: np.dtype[Any] = np.dtype(np.float64)  # or int64
     cost: float = 100.0  # a rough time for one draw, in nanoseconds, which sets the size of the first chunks
     support: tuple[Any, Any] = (-np.inf, np.inf)  # per coordinate; float32 draws are clamped into it
+    threaded = True  # False if it runs the user's own code, for which a request then starts no threads
 
     @abstractmethod
     def fill(self, key: int, start: int, out: NDArray[Any]) -> Counts:

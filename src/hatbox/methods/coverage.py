@@ -11,19 +11,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hatbox.arrays import Bools, Floats
+from hatbox.arrays import Floats
 from hatbox.domain import Domain
 from hatbox.errors import EnvelopeError, HatboxError
-from hatbox.intervals.rounding import EPSILON, LARGEST
+from hatbox.intervals.rounding import EPSILON
 from hatbox.methods.proposals import Proposal
-from hatbox.methods.targets import brings_domain, density_of, intersection
+from hatbox.methods.refusals import missed
+from hatbox.methods.targets import brings_domain, density_of
 from hatbox.plans import find_envelope
 from hatbox.tracing.density import Density
 
 _DISTANCES = np.unique(np.concatenate([np.geomspace(1e-9, 1e12, 64), np.arange(1, 33) / 8]))
-_MOST_SHOWN = 12
 _SAME_HEIGHT = 1.0
 _FADED = math.log(1e-3)
 
@@ -46,38 +45,13 @@ def target_for(target: Any, proposal: Proposal, domain: Any, log: bool) -> Densi
         heights = np.array([_log_height(density, point) for point in points])
         if np.any(heights > -np.inf) and (not assumed or _carries_on(heights, np.abs(points[:, axis] - edge))):
             raise missed(points[np.argmax(heights > -np.inf)], support)
-        if (
-            assumed
-            and not support.event_shape
-            and np.all(heights == -np.inf)
-            and (found := _hidden_mass(density, beyond))
-        ):
-            raise missed(found, support)
+        if assumed and not support.event_shape and np.all(heights == -np.inf):
+            _refuse_hidden_mass(density, beyond, support)
     return density
 
 
 def _kind(domain: Domain) -> str:
     return f"{'discrete' if domain.discrete else 'continuous'}, with draws of shape {domain.event_shape}"
-
-
-def missed(point: Any, support: Domain) -> EnvelopeError:
-    return EnvelopeError(
-        f"The proposal misses part of the target's support: the target is positive at x = {place(point)}, where the "
-        f"proposal, on {support}, never draws. Choose a wider proposal, or pass domain= to truncate on purpose."
-    )
-
-
-def place(point: Any) -> str:
-    texts = [f"{each:.10g}" for each in np.ravel(point)]
-    texts[_MOST_SHOWN:] = ["..."] if texts[_MOST_SHOWN:] else []
-    return texts[0] if len(texts) == 1 else f"({', '.join(texts)})"
-
-
-def within(domain: Domain, x: NDArray[Any]) -> Bools:
-    """Which of an array of points lie in a domain."""
-    low, high = np.clip(np.array(domain.sides, float).T, -LARGEST, LARGEST).reshape(2, *domain.event_shape)
-    inside: Bools = (low <= x) & (x <= high)
-    return np.asarray(inside.all(axis=1)) if domain.event_shape else inside
 
 
 def uncovered(domain: Domain, support: Domain) -> Iterator[tuple[int, float, tuple[float, float]]]:
@@ -92,7 +66,7 @@ def uncovered(domain: Domain, support: Domain) -> Iterator[tuple[int, float, tup
 
 
 def overlap(domain: Domain, support: Domain) -> Domain:
-    if (common := intersection(domain, support)) is None:
+    if (common := domain.intersection(support)) is None:
         raise EnvelopeError(f"The proposal, on {support}, misses the whole domain {domain}. Choose one that covers it.")
     return common
 
@@ -127,9 +101,10 @@ def _carries_on(heights: Floats, distances: Floats) -> bool:
     return bool(np.all(masses < np.inf) and masses[-4:].max() < masses.max() - 0.5)
 
 
-def _hidden_mass(density: Density, beyond: tuple[float, float]) -> list[float]:
-    """A point of any mass that can be proven to lie there, though the probes fell beside it or floats lost it."""
-    with suppress(HatboxError):
-        outside = Density.of(density.function, beyond, log=density.log, discrete=density.domain.discrete)
-        return [float(find_envelope(outside).bands.landmarks(5)[0])]
-    return []
+def _refuse_hidden_mass(density: Density, beyond: tuple[float, float], support: Domain) -> None:
+    """Refuse any mass that can be proven to lie there, though the probes fell beside it or floats lost it."""
+    try:
+        envelope = find_envelope(Density.of(density.function, beyond, log=density.log, discrete=support.discrete))
+    except HatboxError:
+        return
+    raise missed(envelope.bands.landmarks(5)[0], support)

@@ -12,8 +12,8 @@ from hatbox.errors import HatboxError, UnprovableError
 from hatbox.graph.logarithms import log_form
 from hatbox.graph.program import Program, Ranges
 from hatbox.graph.rewriting import simplify
-from hatbox.methods.coverage import place, within
 from hatbox.methods.proposals import Proposal
+from hatbox.methods.refusals import place
 from hatbox.tracing.density import Density
 
 _TEST_POINTS = 8
@@ -27,7 +27,7 @@ class LogTarget:
         self.density, self.domain = density, density.domain
         self._program: Program | None = None
         with suppress(UnprovableError), np.errstate(all="ignore"):
-            density.verify(root := density.trace(), trial[within(self.domain, trial)][:_TEST_POINTS])
+            density.verify(root := density.trace(), trial[self.domain.contains(trial)][:_TEST_POINTS])
             root = simplify(root)
             ranges = Ranges.over(density.variables, self.domain.sides)
             # The log form does not underflow, but it hides a wrong sign.
@@ -68,7 +68,7 @@ class LogRatio:
 
     def __call__(self, x: NDArray[Any]) -> tuple[Floats, int]:
         """The logarithms, which are -inf outside the domain, and the number of points inside."""
-        y, inside = np.full(len(x), -np.inf), np.flatnonzero(within(self.domain, x))
+        y, inside = np.full(len(x), -np.inf), np.flatnonzero(self.domain.contains(x))
         if len(inside):
             y[inside] = self._inside(x[inside])
         if not self.domain.discrete and (singular := ~(y < np.inf)).any():

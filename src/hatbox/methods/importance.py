@@ -11,14 +11,13 @@ from hatbox.arrays import Floats
 from hatbox.engine import request
 from hatbox.engine.bits import Seed, key_from
 from hatbox.errors import HatboxError
-from hatbox.methods.coverage import place, target_for
+from hatbox.methods.coverage import target_for
 from hatbox.methods.evaluation import LogRatio
 from hatbox.methods.proposals import as_proposal
-from hatbox.methods.streams import subkey
-from hatbox.methods.throwing import in_digits
+from hatbox.methods.refusals import in_digits, place
 from hatbox.progress import Progress
 
-_BLOCK = 2**14
+_BATCH = 2**14
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -67,15 +66,14 @@ def importance(f: Any, proposal: Any, n: float, *, log: bool = False, domain: An
     >>> round(run.normalizer, 1), round(float(run.weights @ run.draws**2), 1)
     (2.5, 1.0)
     """
-    n, key, source = request.whole(n, "n", 1), key_from(rng), as_proposal(proposal, domain)
-    log_ratio = LogRatio(target_for(f, source, domain, log), source)
-    draws = request.allocate((n, *source.domain.event_shape), source.dtype)
+    n, key, adapted = request.whole(n, "n", 1), key_from(rng), as_proposal(proposal, domain)
+    log_ratio = LogRatio(target_for(f, adapted, domain, log), adapted)
+    draws = request.allocate((n, *adapted.domain.event_shape), adapted.source.dtype)
     log_weights, evaluations = request.allocate((n,), np.dtype(float)), 0
     with Progress(n) as progress:
-        for block, start in enumerate(range(0, n, _BLOCK)):
-            # A whole block is always drawn, so that a shorter run is a prefix of a longer one.
-            points = draws[start : start + _BLOCK] = source.draw(subkey(key, block, 0), _BLOCK)[: n - start]
-            log_weights[start : start + _BLOCK], evaluated = log_ratio(points)
+        for start in range(0, n, _BATCH):
+            adapted.source.fill(key, start, points := draws[start : start + _BATCH])
+            log_weights[start : start + _BATCH], evaluated = log_ratio(points)
             evaluations += evaluated
             progress.update(start + len(points))
 

@@ -17,14 +17,14 @@ from hatbox.engine.drawing import Drawing
 from hatbox.engine.request import Shape
 from hatbox.engine.source import Counts, Source
 from hatbox.errors import HatboxError
-from hatbox.methods.streams import fill_uniform, subkey
 from hatbox.methods.targets import density_of
+from hatbox.methods.uniforms import fill_uniform
 from hatbox.plans import Plan, find_envelope, plan_envelope
 from hatbox.quadrature.laws import Integrated
 from hatbox.quadrature.quantiles import U_ERROR, fill_quantiles
 
 TOLERANCE = 1e-10
-_BLOCK = 8192  # draws that share a stream; their uniform numbers are still in the cache when they are inverted
+_BATCH = 8192  # uniform numbers, which are still in the cache when they are inverted
 _LEAST_U = 2.0**-53
 _LARGEST_INTEGER = np.nextafter(2.0**63, 0)
 
@@ -126,14 +126,14 @@ class _Quantiles(Source):
         self.dtype = np.dtype(np.int64 if law.table.discrete else np.float64)
 
     def fill(self, key: int, start: int, out: NDArray[Any]) -> Counts:
-        stop, scratch = start + len(out), np.empty(min(start % _BLOCK + len(out), _BLOCK))
-        for first in range(start - start % _BLOCK, stop, _BLOCK):
-            begin, end = max(first, start), min(first + _BLOCK, stop)
-            u, part = scratch[begin - first : end - first], out[begin - start : end - start]
+        scratch = np.empty(min(len(out), _BATCH))
+        for begin in range(0, len(out), _BATCH):
+            part = out[begin : begin + _BATCH]
+            u = scratch[: len(part)]
             if self.points is None:
-                fill_uniform(subkey(key, first, 0), scratch[: end - first])
+                fill_uniform(key, start + begin, u)
             else:  # some engines begin at 0, whose quantile may be infinite
-                self.points[begin:end].clip(_LEAST_U, 1 - _LEAST_U, out=u)
+                self.points[start + begin :][: len(u)].clip(_LEAST_U, 1 - _LEAST_U, out=u)
             fill_quantiles(self.table, self.slots, u, False, u if self.table.discrete else part)
             if self.table.discrete:
                 part[:] = np.minimum(u, _LARGEST_INTEGER)

@@ -12,8 +12,8 @@ from hatbox.engine import request
 from hatbox.engine.bits import Seed, key_from
 from hatbox.errors import HatboxError
 from hatbox.methods.chains import Chains
-from hatbox.methods.coverage import place, within
 from hatbox.methods.evaluation import LogTarget
+from hatbox.methods.refusals import place
 from hatbox.methods.targets import density_of
 from hatbox.progress import Progress
 from hatbox.tracing.density import Density
@@ -105,7 +105,7 @@ class _Walk:
 
     def _log_density(self, rows: Floats) -> Floats:
         x, y = rows.reshape(-1, *self.domain.event_shape), np.full(len(rows), -np.inf)
-        if len(inside := np.flatnonzero(within(self.domain, x))):
+        if len(inside := np.flatnonzero(self.domain.contains(x))):
             y[inside] = self.target(x[inside])
         if np.isnan(y).any():
             raise HatboxError(
@@ -163,7 +163,7 @@ def _given(start: Any, domain: Domain, count: int) -> Floats:
         x = np.broadcast_to(np.asarray(start, float), (count, *domain.event_shape))
     except (TypeError, ValueError) as error:
         raise HatboxError(f"start must be a point of the domain, or one for each of the {count} chains.") from error
-    if not within(domain, x).all() or (domain.discrete and (x % 1).any()):
+    if not domain.contains(x).all() or (domain.discrete and (x % 1).any()):
         raise HatboxError(f"start must lie in the domain {domain}, and be whole if that is discrete.")
     return x.reshape(count, -1)
 

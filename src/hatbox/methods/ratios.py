@@ -15,7 +15,7 @@ from hatbox.bounds.charts import LogChart
 from hatbox.bounds.regions import Box, with_endless_rise
 from hatbox.bounds.supremum import Goal, Supremum, supremum
 from hatbox.domain import Domain
-from hatbox.errors import EnvelopeError, UnprovableError
+from hatbox.errors import UnprovableError
 from hatbox.graph.factors import separate
 from hatbox.graph.logarithms import log_form, with_magnitudes
 from hatbox.graph.nodes import Node, constant
@@ -23,25 +23,16 @@ from hatbox.graph.program import Program, Ranges
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals.rounding import LARGEST
 from hatbox.intervals.wide import Wide
-from hatbox.methods.coverage import missed, overlap, place, uncovered, within
-from hatbox.methods.curves import NANOSECONDS_PER_OPERATION, Curve, Screen, logarithm
-from hatbox.methods.evaluation import LogRatio
+from hatbox.methods.bins import NANOSECONDS_PER_OPERATION, BinnedTest
+from hatbox.methods.coverage import overlap, uncovered
+from hatbox.methods.curves import Curve
+from hatbox.methods.refusals import missed
 from hatbox.methods.survey import FEW_TIED
-from hatbox.methods.throwing import in_digits
+from hatbox.methods.targets import logarithm
 from hatbox.plans import Graph, Plan, TracedEnvelope
 from hatbox.tracing.density import Density
 
-#: By how much, in the logarithm, f may exceed M g and be put down to rounding.
-ROUNDING = 1e-9
-_FAR = 1e300
 _ANY_POSITIVE = Goal(hopeless=-LARGEST)
-
-
-def too_small(log_m: float, point: Any, log_ratio: float, advice: str) -> EnvelopeError:
-    return EnvelopeError(
-        f"M = {in_digits(log_m, 10)} is too small: at x = {place(point)} the target is {in_digits(log_ratio, 10)} "
-        f"times the proposal, so the draws would be biased. {advice}"
-    )
 
 
 class _RatioCurve(Curve):
@@ -49,9 +40,9 @@ class _RatioCurve(Curve):
 
     def values(self, x: Floats) -> Floats:
         y = super().values(x)
-        if not self.discrete and np.isin(x, self.envelope.bands.origin).any():
-            for origin, value in self._at_origins.items():
-                y[x == origin] = value
+        for origin in () if self.discrete else self.envelope.bands.origin.tolist():
+            if (there := x == origin).any():
+                y[there] = self._at_origins[origin]
         return y
 
     @cached_property
@@ -147,10 +138,10 @@ class ProvenRatio:
         low, omitted = sum(each.low for each in found), sum(each.omitted for each in found)
         return Supremum(low, sum(self.ceilings), tuple(point.tolist()), omitted)
 
-    def test(self, log_m: float) -> "Screen | _Evaluated":
+    def test(self, log_m: float) -> "BinnedTest | _Evaluated":
         _, first = self.parts[0]
         if isinstance(first, Curve) and not self.domain.event_shape:
-            return Screen(first, log_m)
+            return BinnedTest(first, log_m)
         return _Evaluated(self, log_m)
 
 
@@ -164,7 +155,7 @@ class _Evaluated:
 
     @np.errstate(all="ignore")
     def __call__(self, x: NDArray[Any], u: Floats) -> tuple[Bools, int]:
-        alive = np.flatnonzero(within(self.domain, x))
+        alive = np.flatnonzero(self.domain.contains(x))
         needed, evaluations = np.log(u[alive]) + self.log_m, len(alive)
         for (axes, part), remaining in zip(self.parts, self.remaining, strict=True):
             if len(alive):
@@ -186,46 +177,3 @@ def _refuse_positive(found: Supremum, support: Domain) -> None:
 def _expanded(root: Node, variables: Sequence[Node], domain: Domain) -> Node:
     with np.errstate(all="ignore"):
         return log_form(root, Ranges.over(variables, domain.sides), is_log=True)
-
-
-class AssertedTest:
-    """The test under a bound that only the user vouches for. Once it has seen that fail, it accepts nothing more."""
-
-    cost = 1000.0
-
-    def __init__(self, log_ratio: LogRatio, log_m: float) -> None:
-        self.log_ratio, self.log_m = log_ratio, log_m
-        self._violation: tuple[Any, float] | None = None
-
-    def excess(self, x: NDArray[Any]) -> tuple[Floats, int]:
-        """log(f / (M g)), which must not be positive, and the number of evaluations."""
-        log_ratio, evaluations = self.log_ratio(x)
-        if log_ratio.max(initial=-np.inf) > self.log_m + ROUNDING + 1e-15 * abs(self.log_m):
-            self._violation = self._violation or (x[np.argmax(log_ratio)].copy(), float(log_ratio.max()))
-        if self._violation:
-            point, worst = self._violation
-            if worst == math.inf:
-                raise unbounded(point)
-            raise too_small(self.log_m, point, worst, f"M must be {in_digits(worst)} at the very least.")
-        return log_ratio - self.log_m, evaluations
-
-    def __call__(self, x: NDArray[Any], u: Floats) -> tuple[Bools, int]:
-        excess, evaluations = self.excess(x)
-        return np.log(u) < excess, evaluations
-
-
-def unbounded(point: Any) -> EnvelopeError:
-    if np.abs(point).max() > _FAR:
-        return light_tails(point)
-    return EnvelopeError(
-        f"No M will do: the proposal misses part of the target's support, or is too light, at x = {place(point)}, "
-        "where the ratio of target to proposal is unbounded. Choose a proposal with more mass there, or pass domain=."
-    )
-
-
-def light_tails(point: Any) -> EnvelopeError:
-    point = np.where(np.abs(point) > _FAR, np.copysign(np.inf, point), point)
-    return EnvelopeError(
-        "The proposal's tails are too light: the ratio of target to proposal grows beyond any usable M towards "
-        f"x = {place(point)}. Choose a proposal with heavier tails, or pass domain= to truncate on purpose."
-    )

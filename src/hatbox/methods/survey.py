@@ -1,10 +1,12 @@
 """What `Rejection` learns of its target before it seeks M: that it is valid, how much mass it has, and where."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from hatbox.arrays import Floats
 from hatbox.bounds.validity import open_conditions
 from hatbox.distribution import Distribution
 from hatbox.envelope.refinement import log_sum
@@ -12,11 +14,11 @@ from hatbox.errors import EnvelopeError, UnprovableError
 from hatbox.graph.program import Ranges
 from hatbox.methods.evaluation import LogRatio
 from hatbox.methods.proposals import Proposal
+from hatbox.methods.refusals import COME_CLOSER
 from hatbox.plans import Plan, plan_density
 from hatbox.structure import plan_joint
 from hatbox.tracing.density import Density
 
-CLOSER = "Choose a proposal that is closer to the target, or use Sampler, which builds its own."
 LANDMARKS = 64
 #: Bounds in more tied coordinates than this take seconds, and seldom come close.
 FEW_TIED = 3
@@ -25,10 +27,13 @@ _ENOUGH_HITS = 100
 
 
 class Bulk(NamedTuple):
+    """Where a target has most of its mass."""
+
     #: Roughly the logarithm of the target's mass.
     log_mass: float
-    #: The least log-density at some points that are typical of it.
-    log_height: float
+    #: Some points that are typical of it.
+    points: Floats
+    log_density: Callable[[Floats], Floats]
 
 
 def plan_target(density: Density, allow_estimate: bool = False) -> Plan | None:
@@ -61,8 +66,7 @@ def log_mass(plan: Plan) -> float:
 
 
 def bulk_of(plan: Plan) -> Bulk:
-    typical = Distribution(plan, "").sample(LANDMARKS, rng=0).astype(float)
-    return Bulk(log_mass(plan), float(plan.probe(typical).min()))
+    return Bulk(log_mass(plan), Distribution(plan, "").sample(LANDMARKS, rng=0).astype(float), plan.probe)
 
 
 @np.errstate(all="ignore")
@@ -79,7 +83,8 @@ def pilot_bulk(density: Density, proposal: Proposal) -> Bulk:
             break
     if largest == -np.inf:
         raise EnvelopeError(
-            f"The target is zero at all of {batch * _BATCH:,} proposals, so the acceptance rate is hopeless. {CLOSER}"
+            f"The target is zero at all of {batch * _BATCH:,} proposals, so the acceptance rate is hopeless. "
+            + COME_CLOSER
         )
     density.verify(density.trace(), best)
-    return Bulk(float(total) - math.log(batch * _BATCH), float(log_ratio.target(best)[0]))
+    return Bulk(float(total) - math.log(batch * _BATCH), best, log_ratio.target)

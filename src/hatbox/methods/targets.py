@@ -1,6 +1,5 @@
 """What may stand for the target of a method: all that `Sampler` takes, and a sampler too."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,10 @@ from numpy.typing import ArrayLike
 from hatbox.distribution import Distribution
 from hatbox.domain import Domain
 from hatbox.errors import HatboxError, UnprovableError
+from hatbox.graph import operations as op
 from hatbox.graph.nodes import Node, substitute
-from hatbox.methods.curves import logarithm
-from hatbox.plans import Graph, Plan, TracedEnvelope, is_weights, plan_weights
+from hatbox.graph.rewriting import simplify
+from hatbox.plans import Graph, Plan, TracedEnvelope, find_envelope, is_weights, plan_weights
 from hatbox.tables.tabulated import Tabulated
 from hatbox.tracing.density import Density
 
@@ -29,6 +29,20 @@ def density_of(f: Any, domain: Any, *, log: bool, discrete: bool = False) -> Den
 
 def brings_domain(f: Any) -> bool:
     return is_weights(f) or hasattr(f, "support") or hasattr(f, "logpdf") or isinstance(f, Tabulated)
+
+
+def prove_continuous(density: Density, method: str) -> TracedEnvelope:
+    """The proven envelope of a density, for a method that takes only one continuous variable."""
+    if density.domain.event_shape or density.domain.discrete:
+        raise HatboxError(f"{method} draws one continuous variable only. Use Sampler or Rejection instead.")
+    envelope = find_envelope(density)
+    assert isinstance(envelope, TracedEnvelope)
+    return envelope
+
+
+def logarithm(graph: Graph) -> Node:
+    root = simplify(graph.root)
+    return root if graph.is_log else op.log(root)
 
 
 def log_root(plan: Plan, x: Node) -> Node | None:
@@ -67,13 +81,6 @@ class _Planned(Density):
 
 def _truncated(own: Domain, given: Any) -> Domain:
     domain = given if isinstance(given, Domain) else Domain.parse(given, own.discrete)
-    if domain.event_shape != own.event_shape or (common := intersection(own, domain)) is None:
+    if domain.event_shape != own.event_shape or (common := own.intersection(domain)) is None:
         raise HatboxError(f"The sampler lives on {own}, and the domain {domain} holds none of that. Leave it out.")
     return common
-
-
-def intersection(domain: Domain, other: Domain) -> Domain | None:
-    sides = [(max(a[0], b[0]), min(a[1], b[1])) for a, b in zip(domain.sides, other.sides, strict=True)]
-    if any(low > high or (low == high and not domain.discrete) for low, high in sides):
-        return None
-    return replace(domain, sides=tuple(sides))

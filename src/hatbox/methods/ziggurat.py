@@ -13,8 +13,7 @@ from hatbox.envelope.outline import Records, height_at, masses, outline
 from hatbox.envelope.table import SLOT_BITS, Table, assemble, total_mass
 from hatbox.envelope.walk import COLUMN
 from hatbox.errors import HatboxError
-from hatbox.methods.curves import prove_continuous
-from hatbox.methods.targets import density_of
+from hatbox.methods.targets import density_of, prove_continuous
 from hatbox.plans import plan_envelope
 
 _STEPS = 4096  # into which the envelope is cut; a layer ends where one of them does
@@ -87,7 +86,8 @@ def _stack(columns: Records, under: Floats, area: float) -> tuple[Records, Float
 def _steps(cells: Records) -> Records:
     """Cut each cell into equal parts, of which some may round to nothing."""
     parts = max(_STEPS // len(cells), 1)
-    whole, steps = (np.repeat(cells, parts).view(np.recarray) for _ in range(2))
+    whole: Any = np.repeat(cells, parts).view(np.recarray)
+    steps = whole.copy()
     along = np.tile(np.arange(parts) / parts, len(cells))
     steps.left = np.minimum(whole.left + (whole.right - whole.left) * along, whole.right)
     steps.right = np.where(np.roll(along, -1) == 0, whole.right, np.roll(steps.left, -1))
