@@ -37,6 +37,12 @@ class Expansion(NamedTuple):
     curvature: Floats  # (d, boxes): roughly how fast the function falls away from the plane
     slack: Floats  # (d, boxes): how much of the plane's height above the function is due to the width of each side
 
+    def ceiling(self, boxes: Interval, points: Floats) -> Floats:
+        """An upper bound on each box."""
+        rise = iv.total(iv.multiply(self.slopes, iv.subtract(boxes, np.array([points, points]))))
+        found: Floats = np.fmin(self.range[1], iv.add(self.offset[:, None], rise)[1, 0])
+        return found
+
 
 class _Flow(NamedTuple):
     """What the nodes that use a node hand back to it. None stands for zero."""

@@ -9,18 +9,22 @@ import numpy as np
 from hatbox.arrays import Floats
 from hatbox.bounds.taylor.affine import affine_forms
 from hatbox.envelope.boxes.constraints import margins
+from hatbox.envelope.boxes.counts import with_rising_factorials
 from hatbox.envelope.boxes.forms import taylor_form
-from hatbox.envelope.boxes.squares import terms_of
+from hatbox.envelope.boxes.terms import terms_of
 from hatbox.graph import operations as op
 from hatbox.graph.derivatives import differentiate
 from hatbox.graph.nodes import CONSTANT, VARIABLE, Node, constant, substitute, walk
 from hatbox.graph.program import Ranges
 from hatbox.graph.quadratic import degrees_of
+from hatbox.graph.special.gaussian import ndtr, ndtri
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals.rounding import LARGEST
 
 # A stretched side ends here, or where x overflows.
-_DEEPEST = 2.0**16
+_DEEPEST, _LOG_LARGEST = 2.0**16, float(np.log(LARGEST))
+# The mass beyond this much of a stretched side stands in for the mass beyond its end.
+_LAST_PART = 0.95
 
 
 class Chart(NamedTuple):
@@ -32,6 +36,8 @@ class Chart(NamedTuple):
     outputs: tuple[Node, ...]
     #: Whether the finite limits are the chart's own, and leave out the far ends of the domain.
     is_stretched: bool = False
+    #: A bound on the logarithm of the mass that `confinement` has left outside the limits.
+    log_outside: float = -np.inf
 
     @classmethod
     def plain(cls, root: Node, variables: Sequence[Node], limits: Floats, *, is_log: bool) -> "Chart":
@@ -42,6 +48,12 @@ class Chart(NamedTuple):
     def is_plain(self) -> bool:
         return self.outputs == self.variables
 
+    @property
+    def brink(self) -> Floats:
+        """The mass outside these limits counts as beyond the floats."""
+        is_cut_short = np.isin(self.limits, [-_DEEPEST, _DEEPEST, _LOG_LARGEST]) & self.is_stretched
+        return np.where(is_cut_short, self.limits * _LAST_PART, [[-np.inf], [np.inf]])
+
     def changed(self, new: Mapping[Node, Node], log_jacobian: Node, limits: Floats) -> "Chart":
         """The chart in which some nodes, the variables among them, are the `new` expressions."""
         root = substitute(self.root, new) + log_jacobian
@@ -51,16 +63,20 @@ class Chart(NamedTuple):
 
 def stretched(chart: Chart) -> Chart:
     """Move the finite ends of the sides far away, which turns poles and heavy tails into exponential tails."""
-    ends = np.isfinite(chart.limits).sum(axis=0)
+    chart = chart._replace(root=with_rising_factorials(chart.root, chart.variables))
+    ends, nodes = np.isfinite(chart.limits).sum(axis=0), set(walk([chart.root]))
     new, log_jacobian = _simplex(chart)
     for i, (y, side) in enumerate(zip(chart.variables, chart.limits.T.tolist(), strict=True)):
         if y in new:
             ends[i] = 2
+        elif side == [0, 1] and ndtri(y) in nodes:  # as in a Gaussian copula
+            new |= {y: ndtr(y), ndtri(y): y}
+            log_jacobian -= (y**2.0 + np.log(2 * np.pi)) / 2
         else:
             x, distances, log_slope = _stretch(y, *side)
             new |= {y: x} | _anchored(chart.root, y, distances)
             log_jacobian += log_slope
-    limits = np.array([[-np.inf, -_DEEPEST, -_DEEPEST], [np.inf, np.log(LARGEST), _DEEPEST]])[:, ends]
+    limits = np.array([[-np.inf, -_DEEPEST, -_DEEPEST], [np.inf, _LOG_LARGEST, _DEEPEST]])[:, ends]
     return chart.changed(new, log_jacobian, limits)._replace(is_stretched=True)
 
 

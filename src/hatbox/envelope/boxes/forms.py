@@ -1,17 +1,20 @@
 """The form of a log-density that suits Taylor models: flat sums, with the edge of the support as a plain condition."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
 from hatbox.arrays import Bools
 from hatbox.envelope.boxes.squares import complete_squares
+from hatbox.envelope.boxes.terms import joined, terms_of
 from hatbox.graph import operations as op
 from hatbox.graph.logarithms import log_form
 from hatbox.graph.nodes import CONSTANT, Node, constant, substitute, transform, walk
 from hatbox.graph.program import Ranges
-from hatbox.graph.rewriting import simplify
+from hatbox.graph.rewriting import complement, simplify
 from hatbox.graph.sums import hoist_sums
+from hatbox.intervals import arithmetic as iv
 
 _ZERO, _NAN = constant(0.0), constant(np.nan)
 
@@ -25,10 +28,40 @@ def taylor_form(root: Node, variables: Sequence[Node], ranges: Ranges, *, is_log
             truths.add(node)
         if node.op is op.log_size and node.args[0] in truths:
             return op.where(node.args[0], 0.0, -np.inf)
-        return _rewrite(node, ranges)
+        return _rewrite(node)
 
-    form = transform(log_form(transform(simplify(root), _informed), ranges, is_log=is_log), rewrite)
+    root = _with_signs_known(transform(simplify(root), _informed), ranges)
+    form = transform(log_form(root, ranges, is_log=is_log), rewrite)
     return complete_squares(hoist_sums(form), variables)
+
+
+def _with_signs_known(root: Node, ranges: Ranges) -> Node:
+    """Settle the conditions that hold everywhere, even where floats underflow, and open powers of positive numbers."""
+    positives: set[Node] = set()
+
+    def rewrite(node: Node) -> Node:
+        if node.op is op.raised and (node.args[0] in positives or ranges[node.args[0]][0].min() > 0):
+            node = op.exp(node.args[1] * op.log(node.args[0]))
+        elif node.op in (op.positive, op.zero) and node.rows == 1:
+            if node.args[0] in positives:
+                return constant(node.op is op.positive)
+            if iv.is_point(truth := ranges[node]).all():
+                return constant(truth[0])
+        elif node.op is op.log1p and (rest := complement(-1.0, -node.args[0])) and node.args[0].op is op.negative:
+            return op.log(rest)
+        if _is_positive(node, positives, ranges):
+            positives.add(node)
+        return node
+
+    return transform(root, rewrite)
+
+
+def _is_positive(node: Node, positives: set[Node], ranges: Ranges) -> bool:
+    if node.op is CONSTANT:
+        return bool(np.all((node.payload > 0) & (node.payload < np.inf)))
+    if node.op in (op.add, op.multiply, op.divide, op.power, op.total):
+        return positives.issuperset(node.args)
+    return node.op in (op.exp, op.logistic) and bool(np.isfinite(ranges[node.args[0]]).all())
 
 
 def _informed(node: Node) -> Node:
@@ -61,15 +94,17 @@ def _is_truth(node: Node, truths: set[Node]) -> bool:
     return all(part in truths or part.is_constant(0) or part.is_constant(1) for part in parts)
 
 
-def _rewrite(node: Node, ranges: Ranges) -> Node:
+def _rewrite(node: Node) -> Node:
     if node.op is op.power:
         return _power(node.args[0], node.payload)
     if node.op is op.divide and node.args[1].op is not CONSTANT:
         return node.args[0] * _power(node.args[1], -1.0)
-    if node.op is op.raised and ranges[node.args[0]][0].min() > 0:
-        return op.exp(node.args[1] * op.log(node.args[0]))
     if node.op is op.log_size and node.args[0].op is op.maximum and _ZERO in (args := node.args[0].args):
         return op.where(op.positive(other := args[args[0] is _ZERO]), op.log(other), -np.inf)
+    if node.op is op.exp or (node.op is op.multiply and all(arg.op is not CONSTANT for arg in node.args)):
+        return node.with_args(*map(_as_log_share, node.args))
+    if node.op is op.logaddexp and node.args[0].is_constant(0) and (plain := _without_logarithms(node.args[1])):
+        return op.either(op.log1p(plain), node)
     if node.op is op.multiply and node.rows > 1 and (regrouped := _data_together(*node.args)):
         return regrouped
     if node.op is op.where and any(nan := [arg is _NAN for arg in node.args[1:]]):
@@ -81,6 +116,25 @@ def _rewrite(node: Node, ranges: Ranges) -> Node:
         taken, a, b = node.args[0].args
         return _total_of(a, taken.payload > 0) + _total_of(b, ~(taken.payload > 0))
     return node
+
+
+def _as_log_share(node: Node) -> Node:
+    """``a - logaddexp(a, b)`` as ``-logaddexp(0, b - a)``, which is plainly negative."""
+    if node.op is not op.add or (whole := -node.args[1]).op is not op.logaddexp:
+        return node
+    part, parts = node.args[0], [whole]
+    while nested := [each for each in parts if each.op is op.logaddexp]:
+        parts = [each for each in parts if each not in nested] + [arg for each in nested for arg in each.args]
+    return -reduce(op.logaddexp, [each - part for each in parts]) if part in parts else node
+
+
+def _without_logarithms(exponent: Node) -> Node | None:
+    """``exp(2 * log|u| + rest)`` as ``u**2 * exp(rest)``, which is smooth where u is zero, as a residual may be."""
+    terms = terms_of(exponent)
+    squares = [term for scale, term in terms if scale == 2 and term.op is op.log_size]
+    if not squares:
+        return None
+    return squares[0].args[0] ** 2.0 * op.exp(joined(each for each in terms if each[1] is not squares[0]))
 
 
 def _power(base: Node, exponent: float) -> Node:

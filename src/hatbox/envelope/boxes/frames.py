@@ -7,19 +7,15 @@ import numpy as np
 from hatbox.arrays import Bools, Floats
 from hatbox.bounds.taylor.model import TaylorModel
 from hatbox.bounds.taylor.sweep import Expansion
-from hatbox.envelope.boxes import tilts
+from hatbox.envelope.boxes import cuts, tilts
 from hatbox.envelope.boxes.charts import Chart
 from hatbox.envelope.boxes.constraints import margins
 from hatbox.graph.program import Program
 from hatbox.intervals.arithmetic import Interval
 from hatbox.intervals.rounding import LARGEST, matrix_product
 
-# Shells this thin still show that a tail as heavy as Cauchy's has next to no mass, in up to six dimensions.
-_RADII = np.append(2.0 ** np.array([3, 5, 8, 12]), 2.0 ** np.geomspace(16, 1000, 36).round())
 # A plane that lies this close above the function at its point counts as a tangent.
 _TANGENT = 1e-2
-# The mass beyond this much of a stretched side stands in for the mass beyond its end.
-_LAST_PART = 0.95
 
 
 class Frame:
@@ -60,9 +56,8 @@ class Frame:
         low, high = self.chart.limits[..., None]
         x = self._outputs.enclose(*np.clip(y, low, high).swapaxes(0, 1)[:, :, None])
         found: Bools = np.isinf(np.concatenate(x)[:, 0]).sum(axis=0) > 0
-        if self.chart.is_stretched:
-            found |= ((y[0] < low * _LAST_PART) | (y[1] > high * _LAST_PART)).any(axis=0)
-        return found
+        low, high = self.chart.brink[..., None]
+        return found | ((y[0] < low) | (y[1] > high)).any(axis=0)
 
     def position(self, z: Floats) -> Floats:
         """The user's coordinates of a point."""
@@ -72,10 +67,10 @@ class Frame:
         """First boxes, and where to expand them: orthants if planes can bound its tails, and shells otherwise."""
         whole = self._whole()
         space = np.inf * np.sign(whole) if self.whitened or self.chart.is_stretched else whole
-        edges = np.clip(orthants(space) if self._has_light_tails(space) else shells(space), *whole[..., None])
+        edges = np.clip(cuts.orthants(space) if self._has_light_tails(space) else cuts.shells(space), *whole[..., None])
         edges = edges[..., (edges[0] < edges[1]).all(axis=0)]
         if not self.whitened:
-            return edges, tilts.middle(*edges)
+            return edges, cuts.middle(*edges)
         zeros = np.zeros_like(edges[0])
         return edges, tilts.bell_mean(edges[0], edges[1], zeros, zeros, zeros + 1)
 
@@ -110,27 +105,4 @@ class Frame:
     def _opposite_orthants(self, whole: Floats) -> tuple[Floats, Expansion]:
         centre = np.where(np.isinf(whole).all(axis=0), 0.0, whole)
         edges = np.stack([[centre[0], whole[1]], [whole[0], centre[1]]], axis=-1)
-        return edges, self.expand(edges, tilts.middle(*edges))
-
-
-def orthants(whole: Floats) -> Floats:
-    """Cut each side that is the whole line at zero, as no plane falls both ways."""
-    edges = whole[..., None]
-    for side in np.flatnonzero(np.isinf(whole).all(axis=0)):
-        lower, upper = edges.copy(), edges.copy()
-        lower[1, side] = upper[0, side] = 0.0
-        edges = np.concatenate([lower, upper], axis=-1)
-    return edges
-
-
-def shells(whole: Floats) -> Floats:
-    """Cut a box into a core and the slabs of ever larger shells around it, along its infinite sides."""
-    centre, infinite = np.clip(0.0, *whole), np.isinf(whole)
-    steps = np.append(_RADII, np.inf)[:, None, None] * np.maximum(1.0, np.abs(centre) * 2.0**-20) * [[-1], [1]]
-    nested = np.where(infinite, centre + steps, whole)
-    parts = [nested[0]]
-    for inner, outer in zip(nested[:-1], nested[1:].copy(), strict=True):
-        for end, side in np.argwhere(inner != outer):
-            parts.append(outer.copy())
-            parts[-1][1 - end, side] = outer[end, side] = inner[end, side]
-    return np.stack(parts, axis=-1)
+        return edges, self.expand(edges, cuts.middle(*edges))

@@ -8,7 +8,7 @@ import numpy as np
 from hatbox.arrays import Bools, Floats, Ints
 from hatbox.bounds.taylor.model import TaylorModel
 from hatbox.bounds.taylor.sweep import Expansion
-from hatbox.envelope.boxes import tilts
+from hatbox.envelope.boxes import cuts, tilts
 from hatbox.envelope.boxes.constraints import tilted
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals.arithmetic import Interval
@@ -130,10 +130,10 @@ def assess(land: Landscape, edges: Floats, point: Floats, parents: Boxes | None,
     log_excess = np.fmin(hat.log_mass + np.log(-np.expm1(-guess)), hat.log_mass)
     if lost.size:
         scores[:, lost] = _guilt(land, edges[..., lost], point[:, lost], model.range[1, lost], scores[:, lost])
-    cuts = np.where(settled, point, tilts.middle(*edges))
-    # A pole most often lies at zero, which even cuts would approach too slowly.
-    cuts = np.where((hat.peak == np.inf) & (edges == 0).any(axis=0) & (np.abs(cuts) < 0.1), cuts / 8, cuts)
-    axis, cut = _best_cut(edges, cuts, scores, deviation)
+    places = np.where(settled, point, cuts.middle(*edges))
+    # A pole most often lies at zero, which even places would approach too slowly.
+    places = np.where((hat.peak == np.inf) & (edges == 0).any(axis=0) & (np.abs(places) < 0.1), places / 8, places)
+    axis, cut = _best_cut(edges, places, scores, deviation)
     log_priority = np.maximum(log_excess, log_beyond + _URGENCY)
     log_squeezed = np.where(loss < 1e3, hat.log_mass - loss, -np.inf)
     return Boxes(
@@ -224,6 +224,8 @@ def _guilt(land: Landscape, edges: Floats, point: Floats, top: Floats, scores: F
     # Where no side does much alone, the range is either close or high through several at once.
     unexplained = np.where(top - base > 3, 0.05 * (guilt.max(axis=0) < 0.5) * (1 + hint), 1e-6 * hint)
     found: Floats = (guilt + unexplained) * binades
+    # Where the point has no mass, any side that reaches the support takes all the guilt, however thin it is.
+    found = np.where((base == -1e300) & (top > -1e300), (guilt + 0.1) * (binades - 1), found)
     # No side alone reaches a pole at a point, and a box closes in on it only by shrinking along them all.
     width = edges[1] - edges[0]
     at_pole = (top == np.inf) & (guilt.max(axis=0) < 0.5) & (binades.max(axis=0) < 10)
@@ -231,18 +233,16 @@ def _guilt(land: Landscape, edges: Floats, point: Floats, top: Floats, scores: F
     return found
 
 
-def _best_cut(edges: Floats, cuts: Floats, scores: Floats, deviation: Floats) -> tuple[Floats, Floats]:
+def _best_cut(edges: Floats, places: Floats, scores: Floats, deviation: Floats) -> tuple[Floats, Floats]:
     """The side to cut and where, or NaN if floats leave no room. Among equal scores, the widest side goes first."""
     rank = np.log(np.clip(scores, 1e-30, 1e100)) + 1e-4 * np.log(np.clip(deviation, 1e-300, 1e300))
-    roomy = (edges[0] < cuts) & (cuts < edges[1])
+    roomy = (edges[0] < places) & (places < edges[1])
     axis = np.argmax(np.where(roomy, rank, -np.inf), axis=0)
-    return axis.astype(float), np.where(roomy, cuts, np.nan)[axis, np.arange(len(axis))]
+    return axis.astype(float), np.where(roomy, places, np.nan)[axis, np.arange(len(axis))]
 
 
 def halves(parents: Boxes) -> tuple[Floats, Floats, Boxes]:
     """Cut each box. Return the edges of the lower then the upper parts, where to expand them, and their parents."""
-    n = parents.size
-    both = parents.take(np.tile(np.arange(n), 2))
-    edges, axis = both.edges.copy(), parents.axis.astype(np.int64)
-    edges[1, axis, np.arange(n)] = edges[0, axis, np.arange(n, 2 * n)] = parents.cut
+    both = parents.take(np.tile(np.arange(parents.size), 2))
+    edges = cuts.halves(parents.edges, parents.axis.astype(np.int64), parents.cut)
     return edges, tilts.bell_mean(edges[0], edges[1], both.point, both.gradient, both.curvature), both

@@ -57,6 +57,7 @@ def prove_boxes(chart: Chart) -> BoxEnvelope:
         raise HatboxError("The density is zero everywhere on its domain. Check the formula and the domain.")
     drawn = boxes.is_drawn
     log_hat, log_beyond = log_sum(boxes.log_mass[drawn]), log_sum(boxes.log_beyond)
+    log_beyond = np.logaddexp(log_beyond, frame.chart.log_outside - frame.log_volume)
     if (boxes.peak == np.inf).any():
         # The point of a speck may miss its mass. The boxes around it do not, so they count as well.
         log_beyond = np.logaddexp(log_beyond, log_sum(boxes.log_mass[is_speck(boxes.edges, 32.0)]))

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import chain
 
 import numpy as np
 
 from hatbox.envelope.boxes.charts import Chart, straightened, stretched
+from hatbox.envelope.boxes.confinement import confined
 from hatbox.envelope.boxes.frames import Frame
 from hatbox.envelope.boxes.modes import laplace
 from hatbox.envelope.boxes.partition import Partition
+from hatbox.graph.program import Ranges
 from hatbox.progress import Progress
 
 MOST_BOXES = 300_000  # ever bounded in one frame, of which half remain; fewer beyond ten dimensions
@@ -89,14 +92,22 @@ def _frames(chart: Chart, trials: list[Trial]) -> Iterator[Frame]:
     if len(chart.variables) > MOST_INFINITE_SIDES:
         yield Frame(chart)
         return
-    bounded = np.isfinite(chart.limits)
-    far = stretched(chart) if bounded.any() else chart
+    is_bounded = np.isfinite(chart.limits)
+    far = stretched(chart) if is_bounded.any() else chart
     if straight := straightened(far):
         if found := _whitened(straight):
             yield found
         yield Frame(straight)
+    own, others = _own_frames(chart, trials), _stretched_frames(far) if is_bounded.any() else ()
+    # A scale on a half-line leaves the plain range unbounded, and its logarithm is the better coordinate.
+    is_unbounded = Ranges.over(chart.variables, chart.limits.T)[chart.root][1].item() == np.inf
+    has_scale = is_unbounded and (is_bounded.sum(axis=0) == 1).any()
+    yield from chain(others, own) if has_scale else chain(own, others)
+
+
+def _own_frames(chart: Chart, trials: list[Trial]) -> Iterator[Frame]:
     found = _whitened(chart)
-    if found and bounded.all() and not found.holds_bulk():
+    if found and np.isfinite(chart.limits).all() and not found.holds_bulk():
         found = None
     if found:
         yield found
@@ -107,8 +118,11 @@ def _frames(chart: Chart, trials: list[Trial]) -> Iterator[Frame]:
     higher = not found or boxes.value[best] > found.expand(np.array([origin] * 2), origin).value[0] + 1
     if higher and (found := _whitened(chart, boxes.point[:, best])):
         yield found
-    if bounded.any():
-        yield _whitened(far) or Frame(far)
+
+
+def _stretched_frames(chart: Chart) -> Iterator[Frame]:
+    found = _whitened(chart)
+    yield Frame(confined(chart, found.placement), found.placement) if found else Frame(chart)
 
 
 def _whitened(chart: Chart, hint: np.ndarray | None = None) -> Frame | None:

@@ -11,18 +11,18 @@ from decimal import Decimal
 
 import numpy as np
 
+from hatbox.envelope.boxes.terms import joined, operands, terms_of
 from hatbox.graph import operations as op
-from hatbox.graph.nodes import CONSTANT, Node, constant, walk
+from hatbox.graph.nodes import Node, constant, walk
 from hatbox.graph.quadratic import degrees_of, read_quadratic
 
-_MOST_TERMS = 5000
 # A coefficient that elimination has shrunk by this factor has cancelled, as far as doubled precision can tell.
 _CANCELLED = Decimal("1e-27")
 
 
 def complete_squares(root: Node, variables: Sequence[Node]) -> Node:
     nodes, degrees = walk([root]), degrees_of([root])
-    inner = Counter(arg for node in nodes if _operands(node) for arg in node.args)
+    inner = Counter(arg for node in nodes if operands(node) for arg in node.args)
     uses = Counter(arg for node in nodes for arg in node.args)
     new: dict[Node, Node] = {}
     for node in nodes:
@@ -30,44 +30,14 @@ def complete_squares(root: Node, variables: Sequence[Node]) -> Node:
         is_whole_sum = node is root or uses[node] > inner[node]
         if is_whole_sum and node.rows == 1 and degrees[node] > 1 and (terms := terms_of(node)):
             polynomial = [(scale, term) for scale, term in terms if degrees[term] <= 2]
-            squares = _is_tangled(polynomial, degrees) and _completed(_joined(polynomial), variables)
+            squares = _is_tangled(polynomial, degrees) and _completed(joined(polynomial), variables)
             if squares or node is root:
                 # In the root, affine terms meet before they meet the others, so that those which cancel do so exactly.
-                first = squares or _joined(sorted(polynomial, key=lambda each: degrees[each[1]]))
+                first = squares or joined(sorted(polynomial, key=lambda each: degrees[each[1]]))
                 new[node] = first + _with_poles_factored(
                     [(scale, new[term]) for scale, term in terms if degrees[term] > 2]
                 )
     return new[root]
-
-
-def _operands(node: Node) -> list[tuple[float, Node]]:
-    """The weighted terms of which a node is the sum, if it is one."""
-    if node.op in (op.add, op.negative):
-        return [(1.0 if node.op is op.add else -1.0, arg) for arg in node.args]
-    for term, scale in (node.args, node.args[::-1]) if node.op in (op.multiply, op.divide) else ():
-        is_number = scale.op is CONSTANT and scale.rows == 1 and 1e-100 < abs(scale.payload) < 1e100
-        if is_number and (node.op is op.multiply or term is node.args[0]):
-            return [(scale.payload if node.op is op.multiply else 1 / scale.payload, term)]
-    return []
-
-
-def terms_of(total: Node) -> list[tuple[float, Node]]:
-    """The weighted terms of a sum, with like terms collected, or none if there are too many."""
-    terms: dict[Node, float] = defaultdict(float)
-    pending = [(1.0, total)]
-    for _ in range(_MOST_TERMS):
-        if not pending:
-            return [(scale, term) for term, scale in terms.items() if scale]
-        scale, node = pending.pop()
-        if 1e-100 < abs(scale) < 1e100 and (operands := _operands(node)):
-            pending += [(scale * factor, each) for factor, each in operands[::-1]]
-        else:
-            terms[node] += scale
-    return []
-
-
-def _joined(terms: list[tuple[float, Node]]) -> Node:
-    return sum((scale * term for scale, term in terms), constant(0.0))
 
 
 def _with_poles_factored(terms: list[tuple[float, Node]]) -> Node:
@@ -78,10 +48,10 @@ def _with_poles_factored(terms: list[tuple[float, Node]]) -> Node:
         groups[term.args[0] if is_pole else term, is_pole].append((scale, term))
     total = constant(0.0)
     for (base, is_pole), group in groups.items():
-        part = _joined(group)
+        part = joined(group)
         if is_pole and len({scale > 0 for scale, _ in group}) > 1:
             order = min(term.payload for _, term in group)
-            part = op.either(part, base**order * _joined([(c, base ** (term.payload - order)) for c, term in group]))
+            part = op.either(part, base**order * joined([(c, base ** (term.payload - order)) for c, term in group]))
         total += part
     return total
 
@@ -105,8 +75,8 @@ def _completed(polynomial: Node, variables: Sequence[Node]) -> Node | None:
     if matrix[:-1, :-1].any() or len({weight > 0 for weight, _ in squares}) > 1:
         return None
     inputs = [*variables, constant(1.0)]
-    parts = [(weight, _joined(list(zip(row.tolist(), inputs, strict=True))) ** 2.0) for weight, row in squares]
-    return _joined(parts) + _joined(list(zip(rest.tolist(), inputs, strict=True)))
+    parts = [(weight, joined(list(zip(row.tolist(), inputs, strict=True))) ** 2.0) for weight, row in squares]
+    return joined(parts) + joined(list(zip(rest.tolist(), inputs, strict=True)))
 
 
 def _eliminate(matrix: np.ndarray) -> Iterator[tuple[Decimal, np.ndarray]]:

@@ -3,10 +3,9 @@
 import numpy as np
 
 from hatbox.arrays import Floats
+from hatbox.envelope.boxes.cuts import middle
 
 _NODES = (np.arange(10) + 0.5) / 10
-#: Sides are cut no further out than this.
-FARTHEST = 2.0**1000
 
 
 def high_corner(low: Floats, high: Floats, slope: Floats) -> Floats:
@@ -26,17 +25,6 @@ def moments(width: Floats, rate: Floats) -> tuple[Floats, Floats]:
     steep, last = fall > 1e-3, np.minimum(fall, 100.0)
     mean = np.where(steep, (1 - last / np.expm1(last)) / rate, width * (0.5 - np.fmax(fall, 0.0) / 12))
     return mean, np.where(steep, np.sqrt(1 - (last / 2 / np.sinh(last / 2)) ** 2) / rate, width / np.sqrt(12))
-
-
-def middle(low: Floats, high: Floats) -> Floats:
-    """A point that halves a side: evenly, or in the logarithm where it spans many binades beyond 1."""
-    sign = np.where(-low > high, -1.0, 1.0)
-    near, far = np.minimum(sign * low, sign * high), np.maximum(sign * low, sign * high)
-    start = np.maximum(near, 1.0)
-    outward = np.minimum(np.maximum(2 * start, start**1.5), FARTHEST)
-    geometric = np.where(near < 0, 0.0, np.where(far == np.inf, outward, np.sqrt(start) * np.sqrt(far)))
-    point: Floats = np.where(far > 16 * np.maximum(np.abs(near), 1.0), sign * geometric, low / 2 + high / 2)
-    return np.clip(np.where(np.isfinite(point), point, 0.0), low, high)
 
 
 def bell_mean(low: Floats, high: Floats, point: Floats, slope: Floats, curvature: Floats) -> Floats:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hatbox.arrays import Floats, Ints
+from hatbox.arrays import Floats
 from hatbox.bounds.taylor.model import TaylorModel
 from hatbox.bounds.validity import Condition
-from hatbox.envelope.boxes import tilts
+from hatbox.envelope.boxes import cuts, tilts
 from hatbox.graph.nodes import Node
 from hatbox.graph.program import Program
 from hatbox.intervals import arithmetic as iv
@@ -43,10 +43,9 @@ def check(condition: Condition, variables: Sequence[Node], limits: Floats) -> bo
         np.empty((len(limits.T), 0)),
     )
     for _ in range(int(np.clip(_MOST_WORK // model.cost, 8 * _ROUND, _MOST_BOXES)) // (2 * _ROUND)):
-        points = tilts.middle(*new)
+        points = cuts.middle(*new)
         found = model.expand(new, points)
-        steps = iv.subtract(new, np.array([points, points]))
-        depth = np.fmin(found.range[1], iv.add(found.offset[:, None], iv.total(iv.multiply(found.slopes, steps)))[1, 0])
+        depth = found.ceiling(new, points)
         if (suspect := depth > 0).any():
             # A failure along a face of the domain shows only near the corner to which the plane points.
             corner = tilts.high_corner(new[0], new[1], found.slopes[1])
@@ -62,12 +61,7 @@ def check(condition: Condition, variables: Sequence[Node], limits: Floats) -> bo
             return True
         chosen = np.zeros(len(depths), bool)
         chosen[: _ROUND // 2] = chosen[np.argsort(-depths, kind="stable")[: _ROUND // 2]] = True
-        new = _halves(edges[..., chosen], np.argmax(scores[:, chosen], axis=0))
+        axis = np.argmax(scores[:, chosen], axis=0)
+        new = cuts.halves(edges[..., chosen], axis, cuts.middle(*edges[:, axis, chosen]))
         edges, depths, scores = edges[..., ~chosen], depths[~chosen], scores[:, ~chosen]
     return False
-
-
-def _halves(edges: Floats, axis: Ints) -> Floats:
-    lower, upper, each = edges.copy(), edges.copy(), np.arange(len(axis))
-    lower[1, axis, each] = upper[0, axis, each] = tilts.middle(*edges[:, axis, each])
-    return np.concatenate([lower, upper], axis=-1)
