@@ -9,9 +9,11 @@ from oracle import escapes, evaluate, exact, settle
 
 from hatbox.graph.definedness import requirements
 from hatbox.graph.derivatives import differentiate
+from hatbox.graph.nodes import VARIABLE, walk
 from hatbox.graph.program import Program
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals.wide import Wide
+from hatbox.tracing.symbolic.facts import Facts
 
 LARGEST = sys.float_info.max
 LANDMARKS = [
@@ -143,3 +145,8 @@ def looseness(root, points):
     known = np.abs(truths) < 1e300
     scale = 1 + np.abs(truths[known])
     return np.abs(values[known] - truths[known]) / scale, (bounds[1, known] - bounds[0, known]) / scale
+
+
+def is_defined(root):
+    """The truth value that tracing gives to ``~np.isnan(root)``."""
+    return Facts({node: (-np.inf, np.inf) for node in walk([root]) if node.op is VARIABLE}).is_defined(root)

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from enclosures import is_defined
 
 from hatbox.bounds.taylor.model import TaylorModel
 from hatbox.graph import operations as op
-from hatbox.graph.definedness import is_defined
 from hatbox.graph.nodes import OPERATIONS, constant, variable
 from hatbox.graph.program import Program
 from hatbox.intervals import arithmetic as iv

@@ -6,12 +6,11 @@ import zlib
 
 import numpy as np
 import pytest
-from enclosures import both_enclosures, cells, derivative_faults, enclosure_faults, looseness, numbers
+from enclosures import both_enclosures, cells, derivative_faults, enclosure_faults, is_defined, looseness, numbers
 from oracle import ELEMENTWISE, REDUCTIONS, exact, words
 
 from hatbox.graph import operations as op
 from hatbox.graph import special
-from hatbox.graph.definedness import is_defined
 from hatbox.graph.derivatives import differentiate
 from hatbox.graph.nodes import OPERATIONS, as_node, constant, substitute, variable, walk
 from hatbox.graph.program import Program

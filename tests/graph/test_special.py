@@ -8,13 +8,12 @@ import sys
 import numpy as np
 import pytest
 import scipy.special
-from enclosures import both_enclosures
+from enclosures import both_enclosures, is_defined
 from flint import acb, arb
 from oracle import exact, settle, words
 
 from hatbox.errors import UnprovableError
 from hatbox.graph import operations as op
-from hatbox.graph.definedness import is_defined
 from hatbox.graph.logarithms import log_form, with_magnitudes
 from hatbox.graph.nodes import constant, variable
 from hatbox.graph.program import Program, Ranges

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from enclosures import is_defined
 from fit import assert_fits, assert_fits_discrete
 from scipy import stats
 from scipy.stats._distr_params import distcont, distdiscrete
 
 from hatbox.errors import HatboxError, UnprovableError
-from hatbox.graph.definedness import is_defined
 from hatbox.graph.nodes import walk
 from hatbox.graph.program import Program
 from hatbox.sampler import Sampler

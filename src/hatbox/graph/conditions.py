@@ -3,6 +3,7 @@
 import math
 
 from hatbox.graph import operations as op
+from hatbox.graph.logic import negated
 from hatbox.graph.nodes import CONSTANT, Node, constant, walk
 
 #: A truth value, and whether it is to be true.
@@ -23,7 +24,7 @@ def clauses(condition: Node, wanted: bool) -> list[Clause]:
     return found
 
 
-def guarded(node: Node, fill: float) -> tuple[list[Clause], Node] | None:
+def unless_filled(node: Node, fill: float) -> tuple[list[Clause], Node] | None:
     """For a choice between `fill` and something else: the clauses under which it is the other, and that other."""
     if node.op is op.where:
         condition, a, b = node.args
@@ -52,7 +53,7 @@ def without_guards(root: Node) -> tuple[Node, list[Clause]]:
 
 def _own_guards(node: Node) -> tuple[list[tuple[dict[Clause, None], int]], Node | None]:
     for sign in -1, 1:
-        if found := guarded(node, sign * math.inf):
+        if found := unless_filled(node, sign * math.inf):
             return [(dict.fromkeys(found[0]), sign)], found[1]
     if node.op in (op.log_size, op.log1p):
         needed = clauses(node.args[0] if node.op is op.log_size else 1 + node.args[0], True)
@@ -71,8 +72,8 @@ def slope_sign(node: Node, arg: Node) -> int:
 
 
 def _parts(truth: Node, wanted: bool) -> list[Clause]:
-    if truth.op is op.add and truth.args[0].is_constant(1) and truth.args[1].op is op.negative:
-        return [(truth.args[1].args[0], not wanted)]
+    if opposite := negated(truth):
+        return [(opposite, not wanted)]
     if truth.op is op.multiply and wanted:
         return [(arg, True) for arg in truth.args]
     if truth.op is op.where:

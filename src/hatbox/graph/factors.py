@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 from hatbox.graph import operations as op
-from hatbox.graph.conditions import Clause, clauses, guarded
+from hatbox.graph.conditions import Clause, clauses, unless_filled
+from hatbox.graph.logic import negated
 from hatbox.graph.nodes import CONSTANT, Node, Operation, constant, transform, walk
 from hatbox.graph.program import Ranges
 from hatbox.graph.quadratic import plain_square
@@ -123,7 +124,7 @@ class _Splitter:
         return self._choice(op.multiply, node, 0.0, depth)
 
     def _choice(self, chain: Operation, node: Node, fill: float, depth: int) -> Parts | None:
-        if not (found := guarded(node, fill)):
+        if not (found := unless_filled(node, fill)):
             return None
         return _under(found[0], self.split(chain, found[1], depth), fill, chain, self.mask)
 
@@ -148,9 +149,7 @@ def _is_scale(node: Node) -> bool:
 
 def _is_negated_truth(node: Node) -> bool:
     """Whether this is ``1 - truth``, for a chain of comparisons joined by "or"."""
-    if not (node.op is op.add and node.args[0].is_constant(1) and node.args[1].op is op.negative):
-        return False
-    return all(truth.op in (op.positive, op.zero) for truth, _ in clauses(node, True))
+    return bool(negated(node)) and all(truth.op in (op.positive, op.zero) for truth, _ in clauses(node, True))
 
 
 def _each(function: Callable[[Node], Node], parts: Parts) -> Parts:

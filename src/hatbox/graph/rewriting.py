@@ -4,6 +4,8 @@ import math
 from collections import Counter
 
 from hatbox.graph import operations as op
+from hatbox.graph.definedness import requirements
+from hatbox.graph.logic import negated
 from hatbox.graph.nodes import CONSTANT, Node, Operation, as_node, constant, substitute, transform
 from hatbox.graph.rolling import roll
 
@@ -24,7 +26,7 @@ def assuming(guard: Node, root: Node) -> Node:
             pending += node.args
         elif node.op is op.positive:
             facts[node.args[0]] = op.maximum(node.args[0], 0.0)
-        elif node.op is op.add and node.args[0].is_constant(1) and (denied := -node.args[1]).op is op.positive:
+        elif (denied := negated(node)) and denied.op is op.positive:
             facts |= {each: op.maximum(each, 0.0) for each in _opposites(denied.args[0])}
     return substitute(root, facts) if facts else root
 
@@ -69,7 +71,8 @@ def _collect_powers(product: Node) -> Node:
             whole = node.op is op.power and node.payload.is_integer()
             exponents[node.args[0] if whole else node] += int(node.payload) if whole else 1
             seen += 1
-    if pending or len(exponents) == seen:
+    # A factor that cancels must not take with it the places where it is undefined.
+    if pending or len(exponents) == seen or any(requirements(base) for base, n in exponents.items() if not n):
         return product
     result = constant(1.0)
     for base, exponent in exponents.items():

@@ -21,6 +21,12 @@ _FRACTIONS = 0.381966, 0.723607, 0.145898, 0.552786, 0.909830, 0.034442, 0.27132
 _SPOT_CHECKS = 8
 
 
+def is_arithmetic(error: BaseException | None) -> bool:
+    """Whether Python's floats raised this, as math.log does for a number that underflowed."""
+    from_math = isinstance(error, ValueError) and str(error).startswith(("math domain", "expected a"))
+    return from_math or isinstance(error, FLOAT_ERRORS)
+
+
 @dataclass(frozen=True)
 class Form:
     """How coordinates are passed: in one array of some shape, or apart, each as a scalar or an array of length 1."""
@@ -37,6 +43,8 @@ class Form:
 
 
 class Caller:
+    """The real function, on plain numbers. A point has the coordinates, followed by the parameters."""
+
     def __init__(self, function: Callable[..., Any], domain: Domain, parameters: tuple[str, ...]) -> None:
         self.function, self.domain, self.parameters = function, domain, parameters
         self._vectorises = True
@@ -66,7 +74,7 @@ class Caller:
         near = [_near_zero(*side) if self.domain.discrete else side for side in sides]
         sides = [*near, *[(0.0, math.inf)] * len(self.parameters)]
         for i in range(len(_FRACTIONS)):
-            point = [_inside(*side, _FRACTIONS[(i + j) % len(_FRACTIONS)]) for j, side in enumerate(sides)]
+            point = [inside(*side, _FRACTIONS[(i + j) % len(_FRACTIONS)]) for j, side in enumerate(sides)]
             if self.domain.discrete:
                 point[: self.domain.dimension] = map(round, point[: self.domain.dimension])
             yield point
@@ -191,7 +199,8 @@ def _near_zero(low: float, high: float) -> tuple[float, float]:
     return max(low, nearest - 20), min(high, nearest + 20)
 
 
-def _inside(low: float, high: float, fraction: float) -> float:
+def inside(low: float, high: float, fraction: float = _FRACTIONS[0]) -> float:
+    """A point of an interval, which may be unbounded."""
     if math.isfinite(low) and math.isfinite(high):
         return low * (1 - fraction) + high * fraction
     reach = 2 * fraction / (1 - fraction)

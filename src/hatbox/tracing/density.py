@@ -2,7 +2,7 @@
 
 import functools
 import reprlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,7 @@ class Density:
         labels = [f"{label}'" if label in coordinates else label for label in parameters]
         self.variables = tuple(map(variable, coordinates + labels))
         self._caller = Caller(function, domain, parameters)
+        self._thresholds: Sequence[set[float]] = ()
 
     @classmethod
     def of(
@@ -70,11 +71,12 @@ class Density:
         Raises `UnprovableError` if the function is sound but cannot be traced, and a plain `HatboxError` if it fails
         on plain numbers too.
         """
-        _ = self._caller.form
+        _ = self._caller.form  # a function that fails on plain numbers is refused for that
         try:
-            return tracer.trace(self._caller, self.variables)
+            root, self._thresholds = tracer.trace(self._caller, self.variables)
         except Blocked as blocked:
             raise tracer.refusal(blocked) from blocked.__cause__
+        return root
 
     def evaluate(self, points: ArrayLike) -> Floats:
         """The real function at each row of `points`: NaN where it overflows, a `HatboxError` if it raises otherwise."""
@@ -82,7 +84,7 @@ class Density:
 
     def verify(self, root: Node, points: ArrayLike) -> None:
         """Refuse a graph that differs from the real function at some row of `points` by more than floats explain."""
-        verification.verify(self._caller, root, self.variables, self._rows(points), self.log)
+        verification.verify(self._caller, root, self.variables, self._rows(points), self.log, self._thresholds)
 
     def _rows(self, points: ArrayLike) -> Floats:
         return np.asarray(points, dtype=float).reshape(-1, len(self.variables))

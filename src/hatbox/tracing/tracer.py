@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Sequence
 from pathlib import PurePath
 from types import TracebackType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,9 +16,9 @@ from hatbox.errors import UnprovableError
 from hatbox.graph import operations as op
 from hatbox.graph.nodes import Node, constant
 from hatbox.graph.program import Program
-from hatbox.tracing.calling import Caller
+from hatbox.tracing.calling import Caller, is_arithmetic
 from hatbox.tracing.fusing import fuse
-from hatbox.tracing.rebinding.rebinder import Globals, Rebinder
+from hatbox.tracing.rebinding.rebinder import Rebinder, is_rebound
 from hatbox.tracing.symbolic.branches import MAX_PATHS, TooManyPaths, explore
 from hatbox.tracing.symbolic.facts import Box
 from hatbox.tracing.symbolic.proxy import lift, native, node_of, scalar
@@ -31,32 +31,54 @@ _UNDEFINED = constant(math.nan)
 _FEW_PATHS = 16
 
 
-def trace(caller: Caller, variables: Sequence[Node]) -> Node:
-    """The graph of a function. Raises `Blocked` if there is none.
+class Trace(NamedTuple):
+    root: Node
+    #: For each variable, the numbers with which the function compares it.
+    thresholds: Sequence[set[float]] = ()
 
-    The quickest way comes first. Each of the others answers one kind of obstacle, and is tried once if that arises.
-    """
-    writable, merging, limit, tabulated = Writable.NONE, False, _FEW_PATHS, False
-    reported: Blocked | None = None
-    while True:
+
+class _Attempt(NamedTuple):
+    """A way to trace. The first is the quickest, and each of the others answers one kind of obstacle."""
+
+    writable: Writable = Writable.NONE
+    merging: bool = False
+    paths: int = _FEW_PATHS
+
+    def after(self, blocked: Blocked) -> "_Attempt | None":
+        if isinstance(blocked, TooManyPaths) and self.paths == _FEW_PATHS:
+            return self._replace(merging=True, paths=MAX_PATHS)
+        if isinstance(blocked, OverLimit):
+            return None
+        # NumPy reports a failed store in many ways, so any obstacle may be one.
+        if self.writable is Writable.NONE:
+            return self._replace(writable=Writable.NEW)
+        if self.writable is Writable.NEW and isinstance(blocked, Unwritable):
+            return self._replace(writable=Writable.ALL)
+        return self._replace(merging=False) if self.merging else None
+
+
+def trace(caller: Caller, variables: Sequence[Node]) -> Trace:
+    """The graph of a function. Raises `Blocked` if there is none."""
+    obstacles: list[Blocked] = []
+    attempt: _Attempt | None = _Attempt()
+    while attempt:
         try:
-            return _Tracer(caller, variables, writable, merging).trace(limit)
+            return _Tracer(caller, variables, attempt).trace()
         except Unsteady:
             raise
         except Blocked as blocked:
-            if not tabulated and (table := tabulate(caller, variables)):
-                return table
-            tabulated = True
-            if reported is None or isinstance(reported, TooManyPaths | Unwritable) or isinstance(blocked, OverLimit):
-                reported = blocked
-            if isinstance(blocked, TooManyPaths) and limit == _FEW_PATHS:
-                merging, limit = True, MAX_PATHS
-            elif not isinstance(blocked, OverLimit) and writable < 1 + isinstance(blocked, Unwritable):
-                writable = Writable(writable + 1)
-            elif not isinstance(blocked, OverLimit) and merging:
-                merging = False
-            else:
-                raise reported from reported.__cause__
+            if not obstacles and (table := tabulate(caller, variables)):
+                return Trace(table)
+            obstacles.append(blocked)
+            attempt = attempt.after(blocked)
+    reported = _most_telling(obstacles)
+    raise reported from reported.__cause__
+
+
+def _most_telling(obstacles: list[Blocked]) -> Blocked:
+    """A limit that ended the attempts, or else the first obstacle that a later attempt was not meant to remove."""
+    lasting = [each for each in obstacles if not isinstance(each, TooManyPaths | Unwritable)]
+    return lasting[0] if lasting and not isinstance(obstacles[-1], OverLimit) else obstacles[-1]
 
 
 def refusal(blocked: Blocked) -> UnprovableError:
@@ -70,19 +92,19 @@ def refusal(blocked: Blocked) -> UnprovableError:
 
 
 class _Tracer:
-    def __init__(self, caller: Caller, variables: Sequence[Node], writable: Writable, merging: bool) -> None:
-        self._caller, self._variables = caller, variables
+    def __init__(self, caller: Caller, variables: Sequence[Node], attempt: _Attempt) -> None:
+        self._caller, self._variables, self._paths = caller, variables, attempt.paths
         sides = [*caller.domain.sides, *[(-math.inf, math.inf)] * len(caller.parameters)]
-        self._session = Session(dict(zip(variables, sides, strict=True)), caller.domain.discrete)
-        self._session.writable, self._session.merging = writable, {} if merging else None
+        box = dict(zip(variables, sides, strict=True))
+        self._session = Session(box, caller.domain.discrete, attempt.writable, attempt.merging)
         self._failures: list[tuple[Exception, Box]] = []
 
-    def trace(self, limit: int) -> Node:
-        with self._session.active():
-            root = explore(self._run, op.where, limit)
+    def trace(self) -> Trace:
+        with self._session.active() as session:
+            root = explore(self._run, op.where, self._paths)
         for failure, box in self._failures[:_FEW_PATHS]:
             self._confirm(root, failure, box)
-        return fuse(root) if self._session.tables else root
+        return Trace(fuse(root) if session.tables else root, list(session.thresholds.values()))
 
     def _confirm(self, root: Node, failure: Exception, box: Box) -> None:
         """A path within `box` raised. If a probe takes it, the real function must raise too, and that is reported."""
@@ -110,7 +132,7 @@ class _Tracer:
                 result = session.rebinder.adapt(caller.function)(*args, **named)
             node = _real_number(result)
         except Exception as error:
-            if not _is_deliberate(error):
+            if not (error is session.imitated or _is_deliberate(error)):
                 raise (session.blocked or _unexpected(error)).with_traceback(error.__traceback__) from error
             self._failures.append((error, session.path.facts.box))
             node = _UNDEFINED
@@ -119,30 +141,30 @@ class _Tracer:
         return node
 
 
-class _NotReal(ArithmeticError):
-    pass
+class _NotReal(Exception):
+    """A path ended in something other than one real number."""
 
 
 def _real_number(result: Any) -> Node:
     if result is None or (traced := lift(result)).kind == "c" or traced.size != 1:
-        raise _NotReal("the result is not one real number")
+        raise _NotReal
     return node_of(traced)
 
 
 def _is_deliberate(error: Exception) -> bool:
     """Whether the function would raise this on plain numbers too, as opposed to tripping over a traced value."""
-    if isinstance(error, ArithmeticError | IndexError | KeyError | UnboundLocalError) or "math domain" in str(error):
+    if is_arithmetic(error) or isinstance(error, _NotReal | LookupError | UnboundLocalError):
         return True
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
     code = frame.f_code.co_code
-    return type(frame.f_globals) is Globals and dis.opname[code[frame.f_lasti]] in ("RAISE_VARARGS", "RERAISE")
+    return is_rebound(frame) and dis.opname[code[frame.f_lasti]] in ("RAISE_VARARGS", "RERAISE")
 
 
 def _unexpected(error: Exception) -> Blocked:
-    if isinstance(error, UnprovableError):
-        return Blocked(f"this: {error}").with_traceback(error.__traceback__)
-    blocked = Blocked(f"an operation that fails on traced values ({type(error).__name__}: {error})")
-    return blocked.with_traceback(error.__traceback__)
+    obstacle = f"an operation that fails on traced values ({type(error).__name__}: {error})"
+    if isinstance(error, _NotReal):
+        obstacle = "a result that on traced values is not one real number"
+    return Blocked(obstacle).with_traceback(error.__traceback__)
 
 
 def _place(trail: TracebackType | None) -> str:
@@ -150,7 +172,7 @@ def _place(trail: TracebackType | None) -> str:
     place = ""
     for frame, line in traceback.walk_tb(trail):
         module, file = frame.f_globals.get("__name__") or "", frame.f_code.co_filename
-        if type(frame.f_globals) is Globals and not (is_library(module) or is_installed(module)):
+        if is_rebound(frame) and not (is_library(module) or is_installed(module)):
             text = textwrap.shorten(linecache.getline(file, line), 80, placeholder=" ...")
             place = f" ({PurePath(file).name}, line {line}{text and f': `{text}`'})"
     return place

@@ -1,5 +1,10 @@
-"""Comparing a graph with the function that it was traced from."""
+"""Comparing a graph with the function that it was traced from.
 
+The caller chooses points where the graph has its mass. But a wrong graph may have none where the function does, or be
+wrong only in a narrow branch, so there is a second look: across the domain, and between the function's thresholds.
+"""
+
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -11,7 +16,7 @@ from hatbox.graph import operations as op
 from hatbox.graph.nodes import Node, walk
 from hatbox.graph.program import Program
 from hatbox.intervals import arithmetic as iv
-from hatbox.tracing.calling import FLOAT_ERRORS, Caller
+from hatbox.tracing.calling import Caller, inside, is_arithmetic
 
 #: Relative, and for a log-density absolute. It leaves room for single precision and for SciPy's own error.
 TOLERANCE = 2e-6
@@ -22,10 +27,65 @@ _SINGLE = 2e-5
 # Beyond this, exact integer arithmetic that has left the range of floats may take minutes.
 _COSTLY = 10_000
 _HUGE, _TINY = 1e290, 1e-290
+_MOST_EXTRA_POINTS = 24
+# Relative to a typical value. Further out, libraries lose their accuracy and a difference is no evidence.
+_NEGLIGIBLE = 1e-6
 
 
-def verify(caller: Caller, root: Node, variables: Sequence[Node], points: Floats, log: bool) -> None:
-    traced = Program([root], variables).values(*points.T)[0][0].tolist()
+def verify(
+    caller: Caller, root: Node, variables: Sequence[Node], points: Floats, log: bool, thresholds: Sequence[set[float]]
+) -> None:
+    if not len(points):
+        return
+    spread, branching = _spread(caller, points[0]), _between(thresholds, caller, points[0])
+    candidates = np.array([*points, *spread, *branching])
+    traced = Program([root], variables).values(*candidates.T)[0][0]
+    count = len(points)
+    _compare(caller, root, variables, points, traced[:count].tolist(), log)
+    typical = sorted(np.fmax(traced[:count], -np.inf).tolist())[count // 2]
+    least = typical + math.log(_NEGLIGIBLE) if log else typical * _NEGLIGIBLE
+    # Where the graph has mass, a point that is in no branch of its own adds nothing to the first ones.
+    telling = [
+        i
+        for i in range(count, len(candidates))
+        if (i >= count + len(spread) if traced[i] > least else _exceeds(caller, candidates[i].tolist(), least))
+    ]
+    if telling:
+        _compare(caller, root, variables, candidates[telling], traced[telling].tolist(), log)
+
+
+def _spread(caller: Caller, base: Floats) -> list[list[float]]:
+    """Points across the domain, with the parameters of `base`."""
+    d = caller.domain.dimension
+    return [point[:d] + base[d:].tolist() for point in caller.probes(caller.domain.sides)]
+
+
+def _between(thresholds: Sequence[set[float]], caller: Caller, base: Floats) -> list[list[float]]:
+    """Move `base` along each coordinate into each stretch between its thresholds, and onto special whole numbers."""
+    moves: list[tuple[int, float]] = []
+    for i, ((low, high), cuts) in enumerate(zip(caller.domain.sides, thresholds, strict=False)):
+        inner = sorted(cut for cut in cuts if low < cut < high)
+        places = [inside(*ends) for ends in itertools.pairwise([low, *inner, high])] if inner else []
+        if caller.domain.discrete:
+            whole = {round(place) for place in (*places, *inner, 0, 1, low) if abs(place) <= _COSTLY}
+            places = sorted(place for place in whole if low <= place <= high)
+        moves += [(i, place) for place in places]
+    point = base.tolist()
+    return [[*point[:i], place, *point[i + 1 :]] for i, place in moves[:: len(moves) // _MOST_EXTRA_POINTS + 1]]
+
+
+def _exceeds(caller: Caller, point: Sequence[float], least: float) -> bool:
+    if caller.domain.discrete and max(map(abs, point)) > _COSTLY:
+        return False
+    try:
+        return least < caller.value(point) < math.inf
+    except HatboxError:
+        return False
+
+
+def _compare(
+    caller: Caller, root: Node, variables: Sequence[Node], points: Floats, traced: list[float], log: bool
+) -> None:
     floor = TOLERANCE if log else 0.0
     repeated = False
     for point, expected in zip(points.tolist(), traced, strict=True):
@@ -35,9 +95,7 @@ def verify(caller: Caller, root: Node, variables: Sequence[Node], points: Floats
             actual = caller.value(point)
         except HatboxError as error:
             # Where the graph is undefined too, the two agree. Whether that matters is for the bounds to say.
-            if math.isnan(expected) or (
-                _is_arithmetic(error.__cause__) and _may_fail(root, variables, point, expected)
-            ):
+            if math.isnan(expected) or (is_arithmetic(error.__cause__) and _may_fail(root, variables, point, expected)):
                 continue
             raise
         if not repeated:
@@ -68,15 +126,9 @@ def _mismatch(actual: float, expected: float, place: str) -> HatboxError:
         return HatboxError(f"the density returns NaN at {place}; mend the function, or narrow the domain")
     return UnprovableError(
         f"the density returns {actual!r} at {place}, but the formula traced from it gives {expected!r}. It may keep "
-        "state between calls, catch exceptions, or test its argument's type. Write it as a plain formula, or pass "
-        "allow_estimate=True to use an estimated envelope"
+        "state between calls, catch exceptions, test its argument's type, or change an array that has another name. "
+        "Write it as a plain formula, or pass allow_estimate=True to use an estimated envelope"
     )
-
-
-def _is_arithmetic(error: BaseException | None) -> bool:
-    """Whether Python's floats raised this, as math.log does for a number that underflowed."""
-    from_math = isinstance(error, ValueError) and str(error).startswith(("math domain", "expected a"))
-    return from_math or isinstance(error, FLOAT_ERRORS)
 
 
 def _same(a: float, b: float) -> bool:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from hatbox.graph import operations as op
+from hatbox.graph.logic import negation
 from hatbox.graph.nodes import Node, constant
 from hatbox.tracing.symbolic import complexes, layout, reals
 from hatbox.tracing.symbolic.complexes import Complex, Element, as_complex
-from hatbox.tracing.symbolic.facts import negation
 from hatbox.tracing.symbolic.proxy import Traced, TracedArray, kind_of, lift, operand, scalar, widest, wrap
 from hatbox.tracing.symbolic.registry import RULES, rule
 from hatbox.tracing.symbolic.session import Blocked, Unwritable, current
@@ -126,6 +126,8 @@ _ROUNDINGS = np.floor, np.ceil, np.trunc, np.rint
 def apply(ufunc: np.ufunc, *values: Any) -> Any:
     kinds = [kind(value) for value in values]
     common = kinds[0] if kinds[0] == kinds[-1] else widest(*kinds)
+    if common == "b" and ufunc is np.absolute:
+        return cast(values[0], bool)
     if common == "b" and ufunc in _ON_TRUTH_VALUES:
         ufunc = _ON_TRUTH_VALUES[ufunc]
     if ufunc in reals.LOGIC:
@@ -243,6 +245,12 @@ def nan_to_num(x: Any, copy: bool = True, nan: float = 0.0, posinf: Any = None, 
     return result if copy or not isinstance(x, TracedArray) else store(x, result)
 
 
+@rule(np.isclose)
+def is_close(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Any:
+    a, b = lift(a), lift(b)
+    return where(np.isinf(b), a == b, abs(a - b) <= atol + rtol * abs(b))
+
+
 RULES[np.sinc] = partial(elementwise, reals.sinc)
 RULES[np.fix] = partial(apply, np.trunc)
 RULES[np.divmod] = lambda a, b: (apply(np.floor_divide, a, b), apply(np.remainder, a, b))
@@ -250,4 +258,3 @@ RULES[np.modf] = lambda x: (apply(np.fmod, x, 1.0), apply(np.trunc, x))
 RULES[np.isposinf] = lambda x: apply(np.equal, x, np.inf)
 RULES[np.isneginf] = lambda x: apply(np.equal, x, -np.inf)
 RULES[np.real_if_close] = lambda a, tol=100: real(a) if np.all(imag(a).numbers() == 0) else a
-RULES[np.isclose] = lambda a, b, rtol=1e-5, atol=1e-8: abs(lift(a) - b) <= atol + rtol * abs(lift(b))

@@ -159,10 +159,13 @@ def _take(a: Any, indices: Any, axis: int | None = None, mode: str = "raise") ->
 @stand_in(np.vectorize)
 def _vectorize(vectorized: np.vectorize) -> Any:
     function = current().rebinder.adapt(vectorized.pyfunc)
-    return function if vectorized.signature else mapped(function, vectorized.excluded)
+    if vectorized.signature:
+        return function
+    dtype = vectorized.otypes[0] if vectorized.otypes else None
+    return mapped(function, vectorized.excluded, dtype)
 
 
-def mapped(function: Callable[..., Any], excluded: Any = ()) -> Callable[..., Any]:
+def mapped(function: Callable[..., Any], excluded: Any = (), dtype: Any = None) -> Callable[..., Any]:
     """Call a function of scalars once for each entry of its arguments."""
 
     def call(*args: Any, **options: Any) -> Any:
@@ -171,9 +174,10 @@ def mapped(function: Callable[..., Any], excluded: Any = ()) -> Callable[..., An
         shape = np.broadcast_shapes(*[array.shape for array in arrays.values()])
         results = []
         for index in np.ndindex(shape):
-            entries = given | {key: np.broadcast_to(array, shape)[index] for key, array in arrays.items()}
-            results.append(function(*[entries[i] for i in range(len(args))], **{key: entries[key] for key in options}))
-        return np.reshape(operand(results), shape)
+            one = given | {key: np.broadcast_to(array, shape)[index] for key, array in arrays.items()}
+            results.append(function(*[one[i] for i in range(len(args))], **{key: one[key] for key in options}))
+        entries = operand(results)
+        return np.reshape(entries if dtype is None else entries.astype(dtype), shape)
 
     return call
 

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from hatbox.graph import operations as op
+from hatbox.graph.logic import FALSE
 from hatbox.tracing.numpy_rules.elementwise import apply, as_ufunc, elementwise
 from hatbox.tracing.numpy_rules.reductions import reduce
-from hatbox.tracing.symbolic.facts import FALSE
+from hatbox.tracing.symbolic.branches import raise_if
 from hatbox.tracing.symbolic.proxy import known, lift, on_objects, operand
 from hatbox.tracing.symbolic.registry import RULES, rule
 from hatbox.tracing.symbolic.session import Blocked
@@ -126,8 +127,13 @@ def cholesky(a: Any, *, upper: bool = False) -> Any:
     for i, row in enumerate(lower):
         for j in range(i + 1):
             rest = entries[i][j] - sum(row[k] * lower[j][k] for k in range(j))
-            row[j] = np.sqrt(rest) if i == j else rest / lower[j][j]
+            row[j] = _pivot_root(rest) if i == j else rest / lower[j][j]
     return lift(lower).T if upper else lift(lower)
+
+
+def _pivot_root(pivot: Any) -> Any:
+    raise_if(lambda: not pivot > 0, np.linalg.LinAlgError("Matrix is not positive definite"))
+    return np.sqrt(pivot)
 
 
 @rule(np.cross, np.linalg.cross)

@@ -9,13 +9,14 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from hatbox.graph import operations as op
-from hatbox.graph.nodes import Node
-from hatbox.tracing.numpy_rules.elementwise import apply, cast, is_selection, truth
+from hatbox.graph.nodes import CONSTANT, Node
+from hatbox.tracing.numpy_rules import tables
+from hatbox.tracing.numpy_rules.elementwise import apply, cast, is_close, is_selection, store, truth
 from hatbox.tracing.numpy_rules.elementwise import where as choose
 from hatbox.tracing.numpy_rules.shapes import broadcast_to, reshape, stack
 from hatbox.tracing.symbolic import complexes, layout
 from hatbox.tracing.symbolic.complexes import Complex, Element
-from hatbox.tracing.symbolic.proxy import Traced, TracedArray, lift, wrap
+from hatbox.tracing.symbolic.proxy import Traced, TracedArray, lift, scalar, wrap
 from hatbox.tracing.symbolic.registry import RULES, rule
 from hatbox.tracing.symbolic.session import current
 
@@ -65,11 +66,13 @@ def reduce(
     a: Any,
     axis: Any = None,
     dtype: Any = None,
-    out: None = None,
+    out: Any = None,
     keepdims: bool = False,
     initial: Any = None,
     where: Any = True,
 ) -> Any:
+    if out is not None:
+        return store(out, reduce(ufunc, a, axis, dtype, None, keepdims, initial, where))
     neutral, over_rows = _REDUCTIONS[ufunc]
     if is_selection(a) and not keepdims:
         a, where, axis = a.values, a.mask, None
@@ -137,11 +140,33 @@ def _skipping_nan(function: Callable[..., Any], a: Any, *args: Any, **options: A
     return function(a, *args, where=~apply(np.isnan, a), **options)
 
 
-def _position(ufunc: np.ufunc, a: Any, axis: int | None = None) -> Any:
-    """The first position of the greatest or least entry."""
-    a = _moved(a, axis, -1)
-    found = a == reduce(ufunc, a, -1, keepdims=True)
-    return reduce(np.minimum, choose(found, np.arange(a.shape[-1]), a.shape[-1] - 1), -1)
+def _position(beats: np.ufunc, a: Any, axis: int | None = None) -> Any:
+    """The first position of the greatest or least entry, or of NaN.
+
+    It is a scan, since intervals can never confirm that an entry equals the extreme of them all.
+    """
+    entries = _moved(a, axis, 0)
+    if beats is np.less and (nearest := _nearest(entries)) is not None:
+        return nearest
+    best, position = entries[0], 0
+    for i in range(1, len(entries)):
+        entry = entries[i]
+        position = choose(beats(entry, best) | (np.isnan(entry) & ~np.isnan(best)), i, position)
+        best = apply(np.minimum if beats is np.less else np.maximum, best, entry)
+    return position
+
+
+def _nearest(distances: Traced) -> Any:
+    """``argmin(abs(grid - x))`` as one look-up, where ties carry no mass."""
+    if distances.cells.size != 1 or not isinstance(size := distances.cells.item(), Node):
+        return None
+    if not (size.op is op.absolute or (size.op is op.power and size.payload == 2)) or size.args[0].op is not op.add:
+        return None
+    x, grid = sorted(size.args[0].args, key=lambda term: term.rows)
+    if x.rows > 1 or grid.op is not CONSTANT or current().facts.has_atoms(x) or not np.isfinite(grid.payload).all():
+        return None
+    knots, first = np.unique(-grid.payload, return_index=True)
+    return tables.steps(first, tables.searchsorted(knots[:-1] / 2 + knots[1:] / 2, scalar(x)))
 
 
 @rule(np.sort)
@@ -176,12 +201,12 @@ RULES |= {
     np.all: functools.partial(reduce, np.logical_and),
     np.cumsum: functools.partial(_accumulate, np.add),
     np.cumprod: functools.partial(_accumulate, np.multiply),
-    np.argmax: functools.partial(_position, np.maximum),
-    np.argmin: functools.partial(_position, np.minimum),
+    np.argmax: functools.partial(_position, np.greater),
+    np.argmin: functools.partial(_position, np.less),
     np.std: lambda *args, **options: apply(np.sqrt, _variance(*args, **options)),
     np.count_nonzero: lambda a, axis=None: reduce(np.add, truth(a), axis),
     np.isin: lambda element, tests: reduce(np.logical_or, lift(element)[..., None] == np.ravel(tests), -1),
-    np.allclose: lambda *args, **options: reduce(np.logical_and, RULES[np.isclose](*args, **options)),
+    np.allclose: lambda *args, **options: reduce(np.logical_and, is_close(*args, **options)),
 }
 for _name in "sum", "prod", "max", "min", "mean":
     RULES[getattr(np, f"nan{_name}")] = functools.partial(_skipping_nan, RULES[getattr(np, _name)])

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from hatbox.graph import operations as op
 from hatbox.intervals.piecewise import Piecewise
 from hatbox.tracing.numpy_rules.elementwise import Selection, elementwise, where
+from hatbox.tracing.symbolic.branches import raise_if
 from hatbox.tracing.symbolic.proxy import Traced, kind_of, known, lift, plain
 from hatbox.tracing.symbolic.registry import rule
 from hatbox.tracing.symbolic.session import Blocked, current
@@ -114,6 +115,12 @@ def outside(x: Any, knots: Any, inside: Any, left: Any, right: Any) -> Any:
     if left is not None:
         inside = where(x < knots[0], left, inside)
     return inside if right is None else where(x > knots[-1], right, inside)
+
+
+def only_within(x: Any, knots: Any, inside: Any) -> Any:
+    """The values of an interpolator that raises beyond its first and last knots."""
+    raise_if(lambda: np.any((x < knots[0]) | (x > knots[-1])), ValueError("a value is outside the table"))
+    return outside(x, knots, inside, np.nan, np.nan)
 
 
 def polyline(knots: NDArray[Any], values: NDArray[Any], extrapolate: bool = False) -> Piecewise:

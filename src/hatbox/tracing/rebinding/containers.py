@@ -1,17 +1,18 @@
 """Copies of the user's arrays, lists and dicts, which accept traced indices and keep the originals from harm."""
 
 import collections
+import contextlib
 import copy as copying
 import functools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hatbox.tracing.numpy_rules.elementwise import is_selection
-from hatbox.tracing.symbolic.proxy import Traced, holds_traced, lift
+from hatbox.tracing.symbolic.proxy import Traced, TracedArray, holds_traced, lift, plain
 from hatbox.tracing.symbolic.session import Writable, current
 
 if TYPE_CHECKING:
@@ -143,11 +144,18 @@ def consumed(function: Any, args: Sequence[Any]) -> Sequence[Any]:
     return args
 
 
-def as_constants(args: Sequence[Any], options: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]] | None:
-    """The arguments as plain values, if their traced arrays hold only numbers and none is to be written to."""
-    if not current().writable or "out" in options:
-        return None
-    values = [each.numbers() if isinstance(each, Traced) else each for each in (*args, *options.values())]
-    if holds_traced(values) or any(a is None is not b for a, b in zip(values, (*args, *options.values()), strict=True)):
-        return None
-    return values[: len(args)], dict(zip(options, values[len(args) :], strict=True))
+def are_constants(values: Sequence[Any]) -> bool:
+    """Whether the arguments of a call only look traced, as arrays made writable do until they are written to."""
+    return bool(current().writable) and all(
+        each.numbers() is not None if isinstance(each, Traced) else not holds_traced(each) for each in values
+    )
+
+
+@contextlib.contextmanager
+def as_plain(values: Sequence[Any]) -> Iterator[list[Any]]:
+    """Lend out the numbers of such arguments, and keep what is written to them, as by `np.fill_diagonal`."""
+    lent: list[Any] = [each.numbers() if isinstance(each, Traced) else each for each in values]
+    yield lent
+    for value, numbers in zip(values, lent, strict=True):
+        if isinstance(value, TracedArray) and not np.array_equal(plain(value, "an array"), numbers, equal_nan=True):
+            value[...] = numbers

@@ -13,16 +13,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hatbox.graph import operations as op
+from hatbox.graph.logic import FALSE, TRUE
 from hatbox.graph.nodes import Node
 from hatbox.tracing.numpy_rules.elementwise import where
 from hatbox.tracing.symbolic.branches import explore
-from hatbox.tracing.symbolic.facts import FALSE, TRUE
-from hatbox.tracing.symbolic.proxy import Traced, TracedArray, scalar
+from hatbox.tracing.symbolic.proxy import Traced, TracedArray, is_native, native, scalar
 from hatbox.tracing.symbolic.session import Blocked, Unwritable, current
 
 _UNSET = object()
 _ESCAPES = ast.Return, ast.Break, ast.Yield, ast.YieldFrom, ast.Await, ast.Global, ast.Nonlocal, ast.Delete
 _DEFINITIONS = ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom
+_MESSAGES = "print", "debug", "info", "warning", "warn", "simplefilter"
+_CONSUMING = "next", "pop", "popleft", "setdefault"
 _NUMERIC = Traced, np.ndarray, np.generic, int, float, complex
 
 
@@ -71,7 +73,8 @@ def _join(condition: Node, a: Any, b: Any) -> Any:
         return b if a is _UNSET else a
     if isinstance(a, _NUMERIC) and isinstance(b, _NUMERIC) and np.shape(a) == np.shape(b):
         same = not isinstance(a, Traced) and not isinstance(b, Traced) and np.array_equal(a, b)
-        return a if same else where(scalar(condition, "b"), a, b)
+        joined = a if same else where(scalar(condition, "b"), a, b)
+        return native(joined) if is_native(a) and is_native(b) else joined
     if isinstance(a, list | tuple) and type(a) is type(b) and len(a) == len(b):
         items = [_join(condition, *pair) for pair in zip(a, b, strict=True)]
         return items if isinstance(a, list) else getattr(a, "_make", tuple)(items)
@@ -141,6 +144,19 @@ def _mutated(node: ast.AST) -> ast.expr | None:
     return None
 
 
+def _has_hidden_effect(node: ast.AST) -> bool:
+    """Whether a piece of syntax may change something that `merged` cannot restore between paths."""
+    if (target := _mutated(node)) is not None:
+        return not isinstance(target, ast.Name)
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):  # it can be there only for its effect
+        return _callee(node.value) not in _MESSAGES
+    return isinstance(node, ast.Call) and _callee(node) in _CONSUMING
+
+
+def _callee(call: ast.Call) -> str | None:
+    return getattr(call.func, "id", getattr(call.func, "attr", None))
+
+
 class _Outliner(ast.NodeTransformer):
     """Turns loop bodies, `if` statements and the elements of comprehensions into calls of `merged`."""
 
@@ -151,7 +167,10 @@ class _Outliner(ast.NodeTransformer):
         return node
 
     def visit_GeneratorExp(self, node: ast.GeneratorExp | ast.ListComp) -> ast.AST:
+        hidden = any(map(_has_hidden_effect, ast.walk(node.elt)))
         self.generic_visit(node)
+        if hidden:
+            return node
         call = _placed(ast.parse("__merged__(lambda: 0, {})", mode="eval").body, node)
         call.args[0].body, node.elt = node.elt, call
         return node
@@ -189,8 +208,7 @@ class _Outliner(ast.NodeTransformer):
     def _is_self_contained(self, statements: list[ast.stmt], whole_body: bool = False) -> bool:
         continues = any(isinstance(each, ast.Continue) for each in _own_nodes(statements, (ast.For, ast.While)))
         return (whole_body or not continues) and not any(
-            isinstance(each, _ESCAPES + _DEFINITIONS) or not isinstance(_mutated(each), ast.Name | None)
-            for each in _own_nodes(statements)
+            isinstance(each, _ESCAPES + _DEFINITIONS) or _has_hidden_effect(each) for each in _own_nodes(statements)
         )
 
     def _outlined(self, statements: list[ast.stmt]) -> list[ast.stmt]:

@@ -4,24 +4,24 @@ import cmath
 import functools
 import logging
 import math
-import sys
 import warnings
 from collections.abc import Callable
-from types import FrameType
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from hatbox.graph import operations as op
 from hatbox.graph.nodes import Node
+from hatbox.graph.special import FUNCTIONS
 from hatbox.tracing.numpy_rules.elementwise import angle, apply, cast, elementwise, round_to, truth, where
 from hatbox.tracing.numpy_rules.shapes import likeness
-from hatbox.tracing.rebinding.rebinder import Globals
 from hatbox.tracing.rebinding.views import original
 from hatbox.tracing.symbolic import complexes, reals
+from hatbox.tracing.symbolic.branches import raise_if
 from hatbox.tracing.symbolic.proxy import Traced, TracedArray, holds_traced, is_native, lift, native, node_of, scalar
 from hatbox.tracing.symbolic.registry import RULES, rule
-from hatbox.tracing.symbolic.session import current
+from hatbox.tracing.symbolic.session import Blocked, current
 
 _UFUNC_NAMES = {"pow": "float_power", "atan2": "arctan2"} | {
     f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
@@ -37,25 +37,24 @@ def _number(value: Any) -> Traced:
 
 
 def _math(ufunc: np.ufunc, *args: Any) -> Any:
-    """Where NumPy gives NaN, `math` raises. That is the same to the graph unless the function catches it."""
-    result = apply(ufunc, *map(_number, args))
-    if result.kind == "f" and _is_being_caught() and apply(np.isnan, result):
-        raise ValueError("math domain error")
+    """Where NumPy gives NaN or meets a pole, `math` raises."""
+    numbers = [_number(arg) for arg in args]
+    result = apply(ufunc, *numbers)
+
+    def fails() -> Any:
+        at_pole = current().facts.has_atoms(result.element) and np.isinf(result) and np.isfinite(numbers[0])
+        return at_pole or (np.isnan(result) and not np.isnan(numbers[0]))
+
+    if result.kind == "f":
+        raise_if(fails, ValueError("math domain error"))
     return result
-
-
-def _is_being_caught() -> bool:
-    frame: FrameType | None = sys._getframe()
-    while frame and not (type(frame.f_globals) is Globals and frame.f_code.co_exceptiontable):
-        frame = frame.f_back
-    return frame is not None
 
 
 #: Functions that return Python's own numbers.
 _SCALAR_RULES: dict[Any, Callable[..., Any]] = {}
 for _name in *_SHARED_NAMES.split(), *_UFUNC_NAMES:
     _ufunc = getattr(np, _UFUNC_NAMES.get(_name, _name))
-    _SCALAR_RULES[getattr(math, _name)] = functools.partial(_math, _ufunc)
+    _SCALAR_RULES[getattr(math, _name)] = partial(_math, _ufunc)
     if hasattr(cmath, _name):
         _SCALAR_RULES[getattr(cmath, _name)] = lambda z, ufunc=_ufunc: apply(ufunc, cast(z, complex))
 
@@ -68,16 +67,17 @@ def _whole(value: Traced) -> Traced:
     return scalar(value.element, "i")
 
 
-def _special(name: str, kind: str = "f") -> Callable[..., Traced]:
-    def function(*args: Any) -> Traced:
-        from hatbox.graph.special import FUNCTIONS
+def _gamma(name: str, x: Any) -> Traced:
+    facts, node = current().facts, node_of(x)
+    raise_if(lambda: facts.has_atoms(node) and scalar(facts.is_gamma_pole(node), "b"), ValueError("math domain error"))
+    return elementwise(FUNCTIONS[name], x)
 
-        result = elementwise(FUNCTIONS[name], *args, kind=kind)
-        if kind == "i":
-            current().inexact.add(result.element)
-        return result
 
-    return function
+def _count(name: str, *args: Any) -> Traced:
+    raise_if(lambda: any(arg < 0 for arg in args), ValueError(f"{name}() is not defined for negative values"))
+    result = elementwise(FUNCTIONS[name], *args, kind="i")
+    current().inexact.add(result.element)
+    return result
 
 
 def _reduced(ufunc: np.ufunc, method: Callable[..., Any], values: Any, *start: Any) -> Any:
@@ -121,7 +121,11 @@ def _complex(real: Any = 0.0, imag: Any = 0.0) -> Any:
 
 
 def _round(number: Any, ndigits: int | None = None) -> Any:
-    return _whole(round_to(number)) if ndigits is None else round_to(number, ndigits)
+    if ndigits is None:
+        return _whole(round_to(number))
+    if ndigits > 0 and is_native(number) and current().discrete:
+        raise Blocked("round() to decimals, whose ties depend on the digits of a float (use np.round)")
+    return round_to(number, ndigits)
 
 
 def _hypot(*sides: Any) -> Traced:
@@ -134,6 +138,7 @@ _SCALAR_RULES |= {
     round: _round,
     math.log: _log,
     isinstance: lambda value, classes: isinstance(likeness(value), original(classes)),
+    hasattr: lambda value, name: hasattr(likeness(value) if type(value) is Traced else value, name),
     float: lambda x: scalar(node_of(x)),
     int: lambda x: cast(_number(x), int),
     bool: lambda x: truth(x.item()) if isinstance(x, Traced) else bool(x),
@@ -151,13 +156,13 @@ _SCALAR_RULES |= {
     math.isclose: lambda a, b, rel_tol=1e-9, abs_tol=0.0: (
         abs(a - b) <= apply(np.maximum, rel_tol * apply(np.maximum, abs(a), abs(b)), abs_tol)
     ),
-    math.erf: _special("erf"),
-    math.erfc: _special("erfc"),
-    math.gamma: _special("gamma"),
-    math.lgamma: _special("gammaln"),
-    math.factorial: _special("factorial", "i"),
-    math.comb: _special("comb", "i"),
-    math.perm: _special("perm", "i"),
+    math.erf: partial(elementwise, FUNCTIONS["erf"]),
+    math.erfc: partial(elementwise, FUNCTIONS["erfc"]),
+    math.gamma: partial(_gamma, "gamma"),
+    math.lgamma: partial(_gamma, "gammaln"),
+    math.factorial: partial(_count, "factorial"),
+    math.comb: partial(_count, "comb"),
+    math.perm: partial(_count, "perm"),
     cmath.log: lambda z: apply(np.log, cast(z, complex)),
     cmath.phase: angle,
     cmath.polar: lambda z: (abs(z), angle(z)),
@@ -167,5 +172,5 @@ _SCALAR_RULES |= {
 for _function, _rule in _SCALAR_RULES.items():
     RULES[_function] = lambda *args, _rule=_rule, **options: native(_rule(*args, **options))
 RULES[max], RULES[min] = _extreme(max, np.maximum, np.max), _extreme(min, np.minimum, np.min)
-RULES[np.i0] = _special("i0")
+RULES[np.i0] = partial(elementwise, FUNCTIONS["i0"])
 rule(logging.debug, logging.info, logging.warning, warnings.warn)(lambda *_, **__: None)

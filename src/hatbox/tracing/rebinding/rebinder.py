@@ -10,12 +10,15 @@ import enum
 import functools
 import inspect
 import numbers
+import sys
 from collections.abc import Callable, Mapping, Sequence
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import CellType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from hatbox.errors import UnprovableError
+from hatbox.tracing.numpy_rules.indexing import mapped
 from hatbox.tracing.numpy_rules.shapes import as_array
 from hatbox.tracing.rebinding import containers, merging, randomness
 from hatbox.tracing.rebinding.views import (
@@ -47,10 +50,13 @@ _SOURCE_KEYS = "__name__", "__package__", "__spec__", "__file__"
 
 
 class Globals(dict[str, Any]):
-    """The globals of re-bound functions. Python calls `__missing__` for them, so they fill on demand."""
+    """The globals of re-bound functions. Python calls `__missing__` for them, so they fill on demand.
+
+    They are their own built-ins too, since class bodies and `eval` bypass `__missing__` for globals alone.
+    """
 
     def __init__(self, source: dict[str, Any], rebinder: "Rebinder") -> None:
-        super().__init__({key: source[key] for key in _SOURCE_KEYS if key in source}, __builtins__=_BUILTINS)
+        super().__init__({key: source[key] for key in _SOURCE_KEYS if key in source}, __builtins__=self, **_HOOKS)
         self._source, self._rebinder = source, rebinder
 
     def __missing__(self, name: str) -> Any:
@@ -58,24 +64,22 @@ class Globals(dict[str, Any]):
         return value
 
 
+def is_rebound(frame: FrameType) -> bool:
+    return type(frame.f_globals) is Globals
+
+
 def _import(*args: Any, **options: Any) -> Any:
     return current().rebinder.adapt(__import__(*args, **options))
 
 
+#: The interpreter looks these up itself, without `__missing__`.
+_HOOKS = {"__import__": _import, "__build_class__": builtins.__build_class__}
 _BUILTINS = vars(builtins) | {
-    "__import__": _import,
     "super": traced_super,
     "len": containers.length,
     "print": lambda *_, **__: None,
     "__merged__": merging.merged,
 }
-
-
-def _fill_for_classes(code: CodeType, copy: dict[str, Any], source: dict[str, Any]) -> None:
-    """The body of a class statement reads globals in a way that bypasses `__missing__`."""
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType) and not inner.co_flags & inspect.CO_OPTIMIZED:
-            copy.update({name: copy[name] for name in inner.co_names if name in source})
 
 
 def _has_methods(cls: type) -> bool:
@@ -150,21 +154,29 @@ class Rebinder:
             replacement = (found := find_rule(function.__func__)) and MethodType(found, function.__self__)
         if not replacement:
             return self._blaming(function, self._traced_through(function), args, options, expected=())
+        # Where the fault may be the rule's, the function must not take it for its own and catch it.
         try:
             return replacement(*args, **options)
+        except UnprovableError as error:
+            raise Blocked(f"a call of {name_of(function)}: {error}") from error
         except (TypeError, AttributeError) as error:
-            # The fault may be the rule's, and the function must not take it for its own and catch it.
             raise Blocked(f"a call of {name_of(function)} ({error})") from error
 
     def call_library(self, function: Any, args: Sequence[Any], options: Mapping[str, Any]) -> Any:
         """Call a library function on any arguments."""
         args = containers.consumed(function, args)
-        if holds_traced(args) or holds_traced(options):
-            if find_rule(function) or not (constants := containers.as_constants(args, options)):
-                return self.call(function, args, options)
-            args, options = constants
-        elif isinstance(function, FunctionType) and args and _is_changed(args[0]):
+        if not (holds_traced(args) or holds_traced(options)):
+            on_changed = isinstance(function, FunctionType) and args and _is_changed(args[0])
+            return self.call(function, args, options) if on_changed else self._call_plainly(function, args, options)
+        if find_rule(function) or not containers.are_constants([*args, *options.values()]):
             return self.call(function, args, options)
+        with containers.as_plain([*args, *options.values()]) as values:
+            return self._call_plainly(
+                function, values[: len(args)], dict(zip(options, values[len(args) :], strict=True))
+            )
+
+    def _call_plainly(self, function: Any, args: Sequence[Any], options: Mapping[str, Any]) -> Any:
+        """Let the library do its own work, on arguments that hold nothing traced."""
         randomness.check_call(function, args, options)
         args, options = [_for_library(arg) for arg in args], {name: _for_library(arg) for name, arg in options.items()}
         result = self._blaming(function, function, args, options, expected=(Exception,))
@@ -173,6 +185,17 @@ class Rebinder:
             return as_array(result) if writable else result.view(containers.Data)
         calls = isinstance(result, FunctionType | MethodType | type) or type(result).__module__.startswith(_MODELS)
         return self.adapt(result) if calls else result
+
+    def is_catching(self) -> bool:
+        """Whether some re-bound function on the stack has a `try` or a `with`."""
+        frame: FrameType | None = sys._getframe()
+        while frame and not (is_rebound(frame) and frame.f_code.co_exceptiontable):
+            frame = frame.f_back
+        return frame is not None
+
+    def has_operators(self, value: Any) -> bool:
+        """Whether a value is an instance of a class that does its own arithmetic with numbers."""
+        return type(value) is ObjectView and any(hasattr(value.__class__, name) for name in ("__rmul__", "__radd__"))
 
     def _blaming(
         self, function: Any, run: Callable[..., Any], args: Any, options: Any, expected: tuple[type[Exception], ...]
@@ -183,7 +206,8 @@ class Rebinder:
         try:
             result = run(*args, **options)
         except (Blocked, Exception) as error:
-            if isinstance(error, (OverLimit, Unsteady, *expected)) and not _iterates(function, len(decided) - before):
+            passes = isinstance(error, (OverLimit, Unsteady, *expected)) or error is current().imitated
+            if passes and not _iterates(function, len(decided) - before):
                 raise
             raise Blocked(f"a call of {name_of(function)}") from error
         if _iterates(function, len(decided) - before):
@@ -193,6 +217,8 @@ class Rebinder:
     def _traced_through(self, function: Any) -> Any:
         # NumPy's dispatchers, caches and Numba all keep the Python function that they wrap.
         inner = function
+        if hasattr(function, "_dispatcher"):  # from numba.vectorize
+            return mapped(self.open(function._dispatcher.py_func))
         if not isinstance(function, FunctionType | MethodType | type):
             inner = getattr(function, "py_func", None) or getattr(function, "__wrapped__", function)
         if isinstance(inner, FunctionType | MethodType | type) or isinstance(type(inner).__call__, FunctionType):
@@ -264,6 +290,5 @@ class Rebinder:
                 self._copies[id(cell)][1].cell_contents = value if name == "__class__" else self.adapt(value)
         copy.__defaults__ = function.__defaults__ and tuple(map(self.adapt, function.__defaults__))
         copy.__kwdefaults__ = {name: self.adapt(value) for name, value in (function.__kwdefaults__ or {}).items()}
-        _fill_for_classes(code, copy.__globals__, source)
         vars(copy).update({name: self.adapt(value) for name, value in vars(function).items()})
         return copy

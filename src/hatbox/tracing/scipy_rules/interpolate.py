@@ -77,8 +77,10 @@ def _splev(x: Any, tck: Any, der: int = 0, ext: Any = 0) -> Any:
         tck = interpolate.BSpline(plain(tck[0], "a knot"), plain(tck[1], "a spline coefficient"), tck[2])
     ends = tck.t[[tck.k, -tck.k - 1]]
     x = np.clip(lift(x), *ends) if ext in (3, "const") else lift(x)
-    beyond = {1: 0.0, "zeros": 0.0, 2: np.nan, "raise": np.nan}.get(ext)
-    return tables.outside(x, ends, _basis_spline(tck, x, der, True), beyond, beyond)
+    inside, beyond = _basis_spline(tck, x, der, True), 0.0 if ext in (1, "zeros") else None
+    return (
+        tables.only_within(x, ends, inside) if ext in (2, "raise") else tables.outside(x, ends, inside, beyond, beyond)
+    )
 
 
 @rule(interpolate.UnivariateSpline.__call__)
@@ -103,7 +105,7 @@ def _interp1d(table: Any, x: Any) -> Any:
     if table._extrapolate:
         fill = [np.nan if kind == side else None for side in ("previous", "next")]
     elif table.bounds_error:
-        fill = [np.nan, np.nan]
+        return tables.only_within(x, knots, inside)
     else:
         fill = [table._fill_value_below.item(), table._fill_value_above.item()]
     return tables.outside(x, knots, inside, *fill)
@@ -160,9 +162,9 @@ def _regular_grid(table: Any, xi: Any, method: str | None = None) -> Any:
         inside = _tensor_spline(spline.t, spline.k, spline.c, point)
     else:
         raise Blocked(f"interpolation on a grid by the method {method!r}")
-    fill = np.nan if table.bounds_error else table.fill_value
+    fill = table.fill_value
     for g, x in zip(grid, point, strict=True):
-        inside = tables.outside(x, g, inside, fill, fill)
+        inside = tables.only_within(x, g, inside) if table.bounds_error else tables.outside(x, g, inside, fill, fill)
     return inside
 
 

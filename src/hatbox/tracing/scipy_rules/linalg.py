@@ -11,9 +11,13 @@ from hatbox.tracing.symbolic.registry import RULES, rule
 
 
 @rule(scipy.linalg.solve_triangular)
-def _solve_triangular(a: Any, b: Any, trans: Any = 0, lower: bool = False, **_: Any) -> Any:
+def _solve_triangular(
+    a: Any, b: Any, trans: Any = 0, lower: bool = False, unit_diagonal: bool = False, **_: Any
+) -> Any:
     a = operand(a)
-    triangle = a * (np.tri(len(a)) if lower else np.tri(len(a)).T)
+    triangle = np.tril(a) if lower else np.triu(a)
+    if unit_diagonal:
+        triangle = np.where(np.eye(len(a), dtype=bool), 1.0, triangle)
     return linalg.solve(triangle if trans in (0, "N") else triangle.T, b)
 
 
@@ -24,7 +28,7 @@ def _cho_solve(c_and_lower: tuple[Any, bool], b: Any, **_: Any) -> Any:
 
 
 RULES |= {
-    scipy.linalg.solve: lambda a, b, **_: linalg.solve(a, b),
+    scipy.linalg.solve: lambda a, b, transposed=False, **_: linalg.solve(operand(a).T if transposed else a, b),
     scipy.linalg.inv: lambda a, **_: RULES[np.linalg.inv](a),
     scipy.linalg.det: lambda a, **_: linalg.det(a),
     scipy.linalg.norm: linalg.norm,

@@ -4,11 +4,12 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from hatbox.graph import operations as op
+from hatbox.graph.logic import negated
 from hatbox.graph.nodes import CONSTANT, VARIABLE, Node
-from hatbox.tracing.symbolic.facts import Facts, negated
+from hatbox.tracing.symbolic.facts import Facts
 from hatbox.tracing.symbolic.session import Blocked, OverLimit, Unsteady, current
 
 MAX_PATHS = 1024
@@ -116,3 +117,14 @@ def explore(run: Callable[[], T], join: Callable[[Node, T, T], T], limit: int = 
     finally:
         session.path = outer
     raise TooManyPaths(limit)
+
+
+def raise_if(condition: Callable[[], Any], error: Exception) -> None:
+    """Raise what a library would, on a path of its own, if the function may be waiting to catch it.
+
+    Otherwise there is no need to fork: the rule gives NaN there, just as an exception that escapes does.
+    """
+    session = current()
+    if session.rebinder.is_catching() and condition():
+        session.imitated = error
+        raise error

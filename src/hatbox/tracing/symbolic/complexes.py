@@ -8,9 +8,9 @@ from typing import TypeAlias
 import numpy as np
 
 from hatbox.graph import operations as op
+from hatbox.graph.logic import FALSE, TRUE, disjunction, negation
 from hatbox.graph.nodes import CONSTANT, Node
 from hatbox.tracing.symbolic import reals
-from hatbox.tracing.symbolic.facts import FALSE, TRUE, either, negation
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,6 +157,6 @@ FUNCTIONS: dict[np.ufunc, Callable[..., Element]] = {
     np.tanh: lambda z: -UNIT * sin(UNIT * z) / cos(UNIT * z),
     np.equal: equal,
     np.not_equal: lambda a, b: negation(equal(a, b)),
-    np.isnan: lambda z: either(reals.is_nan(z.real), reals.is_nan(z.imag)),
+    np.isnan: lambda z: disjunction(reals.is_nan(z.real), reals.is_nan(z.imag)),
     np.isfinite: lambda z: op.both(reals.is_finite(z.real), reals.is_finite(z.imag)),
 }

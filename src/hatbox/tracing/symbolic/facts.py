@@ -10,43 +10,25 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from hatbox.graph import operations as op
-from hatbox.graph.definedness import FLAT
-from hatbox.graph.nodes import CONSTANT, Node, as_node, constant, walk
+from hatbox.graph.definedness import FLAT, margin_of
+from hatbox.graph.logic import FALSE, TRUE, conjunction, disjunction, negation
+from hatbox.graph.nodes import CONSTANT, Node, constant, walk
 from hatbox.graph.program import Ranges
+from hatbox.graph.special.gamma import polygamma
 from hatbox.intervals import arithmetic as iv
 
 Box: TypeAlias = Mapping[Node, tuple[float, float]]
 T = TypeVar("T")
-TRUE, FALSE = constant(1.0), constant(0.0)
+_LOGARITHMS = (op.log, op.log2, op.log10, op.log_size)
 _KEEP_INFINITY = (op.add, op.negative, op.absolute, op.multiply, op.total)
 
 
-def derive(root: Node, known: dict[Node, T], rule: Callable[..., T]) -> T:
+def _derive(root: Node, known: dict[Node, T], rule: Callable[..., T]) -> T:
     """Compute ``rule(node, *results for its arguments)`` from the leaves up, for the nodes not yet `known`."""
     if root not in known:
         for node in walk([root], skip=known):
             known[node] = rule(node, *[known[arg] for arg in node.args])
     return known[root]
-
-
-def negation(truth: Node) -> Node:
-    return inner if (inner := negated(truth)) else 1 - truth
-
-
-def negated(truth: Node) -> Node | None:
-    """The truth value of which this one is the negation, if it has that form."""
-    if truth.op is op.add and truth.args[0] is TRUE and truth.args[1].op is op.negative:
-        return truth.args[1].args[0]
-    return None
-
-
-def provided(guard: Node, truth: Node) -> Node:
-    """Logical and, where `truth` need be defined only if `guard` holds."""
-    return truth if guard is TRUE or guard is truth else guard if truth is TRUE else op.where(guard, truth, 0.0)
-
-
-def either(a: Node, b: Node) -> Node:
-    return b if a is FALSE or a is b else a if b is FALSE else op.any_of(a, b)
 
 
 class Facts:
@@ -55,7 +37,6 @@ class Facts:
         self._ranges = Ranges({variable: iv.span(*side) for variable, side in box.items()})
         self._defined: dict[Node, Node] = {}
         self._infinite: dict[Node, Node] = {}
-        self._stepped: dict[Node, bool] = {}
         self._flat: dict[Node, bool] = {}
 
     def range(self, node: Node) -> tuple[float, float]:
@@ -65,41 +46,57 @@ class Facts:
 
     def is_defined(self, node: Node) -> Node:
         """A truth value, itself defined everywhere, that is false where NumPy gives NaN."""
-        return derive(node, self._defined, self._definedness)
+        return _derive(node, self._defined, self._definedness)
 
     def is_infinite(self, node: Node) -> Node:
         """A truth value for a true infinity, such as the logarithm of zero. Overflow is none."""
-        return provided(self.is_defined(node), derive(node, self._infinite, self._infinity))
+        return conjunction(self.is_defined(node), self._unbounded(node))
 
-    def is_stepped(self, node: Node) -> bool:
-        """Whether rounding went into a node, so that a single value of it may carry mass."""
-        return derive(node, self._stepped, lambda each, *args: any(args) or each.op is op.floor)
+    def has_atoms(self, node: Node) -> bool:
+        """Whether a single value of `node` may carry mass, because it is a whole number or is flat over a stretch."""
+        return self.discrete or _derive(node, self._flat, lambda each, *args: any(args) or each.op in FLAT)
+
+    def is_gamma_pole(self, node: Node) -> Node:
+        """A truth value for 0, -1, -2, ..."""
+        return FALSE if self.range(node)[0] > 0 else self._vanishes(node + op.maximum(-op.floor(node), 0.0))
 
     def _definedness(self, node: Node, *args: Node) -> Node:
-        if node.op is CONSTANT:
-            return constant(~missing) if (missing := np.isnan(node.payload)).any() else TRUE
         if node.op is op.where and not args[1] is args[2] is TRUE:
             args = args[0], op.where(node.args[0], *args[1:])
         defined = TRUE
         for each in args:
-            defined = provided(defined, -op.greatest(-each) if node.op.reduces else each)
-        if node.op.margin and self.range(margin := as_node(node.op.margin(node, *node.args)))[0] < 0:
-            defined = provided(defined, op.at_least(margin, 0.0))
-        if node.op in (op.divide, op.multiply) and (indeterminate := self._indeterminate(node)) is not FALSE:
-            defined = provided(defined, negation(indeterminate))
+            defined = conjunction(defined, -op.greatest(-each) if node.op.reduces else each)
+        if (margin := margin_of(node)) is not TRUE and self.range(margin)[0] < 0:
+            defined = conjunction(defined, op.at_least(margin, 0.0))
+        if (indeterminate := self._indeterminate(node)) is not FALSE:
+            defined = conjunction(defined, negation(indeterminate))
         return defined
 
     def _indeterminate(self, node: Node) -> Node:
-        """Where a quotient is 0/0 or a product 0 * inf, if that can happen anywhere that carries mass."""
-        if not (self.discrete or derive(node, self._flat, lambda each, *args: any(args) or each.op in FLAT)):
+        """Where a node is 0/0, 0 * inf or inf - inf, if that can happen anywhere that carries mass."""
+        if node.op not in (op.add, op.multiply, op.divide) or not self.has_atoms(node):
             return FALSE
+        a, b = node.args
+        cases: list[tuple[Node, ...]]
         if node.op is op.divide:
-            cases = [list(map(self._vanishes, node.args))]
-        else:
+            cases = [(self._vanishes(a), self._vanishes(b))]
+        elif node.op is op.multiply:
             cases = [
-                [self._vanishes(a), derive(b, self._infinite, self._infinity)] for a, b in (node.args, node.args[::-1])
+                (self._vanishes(p), infinite)
+                for p, q in [(a, b), (b, a)]
+                if (infinite := self._unbounded(q)) is not FALSE
             ]
-        return functools.reduce(either, [provided(*case) for case in cases if FALSE not in case], FALSE)
+        elif FALSE in (infinite_terms := (self._unbounded(a), self._unbounded(b))):
+            cases = []
+        else:
+            cases = [(*infinite_terms, negation(op.equal(op.positive(a), op.positive(b))))]
+        return functools.reduce(
+            disjunction, [functools.reduce(conjunction, case) for case in cases if FALSE not in case], FALSE
+        )
+
+    def _unbounded(self, node: Node) -> Node:
+        """As `is_infinite`, but meaningful only where `node` is defined."""
+        return _derive(node, self._infinite, self._infinity)
 
     def _infinity(self, node: Node, *args: Node) -> Node:
         if node.op is CONSTANT:
@@ -108,16 +105,22 @@ class Facts:
             return FALSE if args[1] is args[2] is FALSE else op.where(node.args[0], *args[1:])
         inherited = FALSE
         for each in args:
-            inherited = either(inherited, op.greatest(each) if node.op.reduces else each)
-        if node.op is op.log:
-            return either(inherited, self._vanishes(node.args[0]))
+            inherited = disjunction(inherited, op.greatest(each) if node.op.reduces else each)
+        if node.op in _LOGARITHMS:
+            return disjunction(inherited, self._vanishes(node.args[0]))
+        if node.op is op.log1p:
+            return disjunction(inherited, self._vanishes(1 + node.args[0]))
+        if node.op is polygamma:
+            return disjunction(inherited, self.is_gamma_pole(node.args[0]))
         if node.op is op.divide:
-            return either(args[0], provided(self._vanishes(node.args[1]), negation(op.zero(node.args[0]))))
+            return disjunction(args[0], conjunction(self._vanishes(node.args[1]), negation(op.zero(node.args[0]))))
         if node.op is op.power:
             return inherited if node.payload > 0 else self._vanishes(node.args[0])
         if node.op in (op.positive, op.zero):
             return FALSE
-        return inherited if inherited is FALSE or node.op in _KEEP_INFINITY else provided(inherited, op.zero(1 / node))
+        return (
+            inherited if inherited is FALSE or node.op in _KEEP_INFINITY else conjunction(inherited, op.zero(1 / node))
+        )
 
     def _vanishes(self, node: Node) -> Node:
         low, high = self.range(node)

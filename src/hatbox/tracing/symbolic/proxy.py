@@ -6,13 +6,14 @@ NumPy scalar, and a `TracedArray` as an array, which can be changed in place.
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hatbox.graph.nodes import Node, constant
 from hatbox.tracing.symbolic import layout
+from hatbox.tracing.symbolic.branches import raise_if
 from hatbox.tracing.symbolic.complexes import Complex, Element
 from hatbox.tracing.symbolic.layout import Cells, Shape
 from hatbox.tracing.symbolic.session import Blocked, Unwritable, current
@@ -55,15 +56,31 @@ _ONE_WAY = {
     "round": round,
     "divmod": np.divmod,
 }
+_DIVISIONS = np.divide, np.floor_divide, np.remainder, np.divmod
 
 
 def _call(function: Any, *args: Any, **options: Any) -> Any:
     return current().rebinder.call(function, args, options)
 
 
+class _Text(str):
+    """The text of a traced value. It may go into a message, but its characters mean nothing."""
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise Blocked("the use of the variable's digits as text")
+
+    __contains__ = __eq__ = __ne__ = __getitem__ = __hash__ = __iter__ = __len__ = _refuse
+    count = endswith = find = index = partition = replace = split = startswith = strip = _refuse
+
+
 class Traced:
+    """A number, or with `TracedArray` an array. Its `kind` is a key of `KINDS`."""
+
     __slots__ = ("_shape", "cells", "is_native", "kind")
-    __pandas_priority__ = 10_000
+    # With these, the operators of pandas and of masked arrays defer to ours.
+    __pandas_priority__ = __array_priority__ = 10_000
+    # Or Python would iterate over a scalar by indexing it, and find it empty.
+    __iter__: Any = None
 
     def __init__(self, cells: Cells, shape: Shape, kind: str) -> None:
         self.cells, self._shape, self.kind = cells, shape, kind
@@ -116,8 +133,8 @@ class Traced:
     T = property(lambda self: _call(np.transpose, self))
     flat = property(lambda self: _call(np.ravel, self))
 
-    def astype(self, dtype: Any, **_: Any) -> Any:
-        return _call(np.astype, self, dtype)
+    def astype(self, dtype: Any, *, copy: bool = True, **_: Any) -> Any:
+        return self if not copy and self.dtype == dtype else _call(np.astype, self, dtype)
 
     def reshape(self, *shape: Any, **options: Any) -> Any:
         return _call(np.reshape, self, shape[0] if len(shape) == 1 else shape, **options)
@@ -202,7 +219,7 @@ class Traced:
         return repr(self)
 
     def __repr__(self) -> str:
-        return f"<traced array of shape {self.shape}>" if self.shape else "<traced number>"
+        return _Text(f"<traced array of shape {self.shape}>" if self.shape else "<traced number>")
 
 
 class TracedArray(Traced):
@@ -226,14 +243,33 @@ class TracedArray(Traced):
 
 def _operator(function: Any, reflected: bool = False) -> Callable[..., Any]:
     def method(*operands: Any) -> Any:
-        if operands[-1] is None or isinstance(operands[-1], str):
+        if _is_foreign(operands[-1]):
             return NotImplemented
         operands = operands[::-1] if reflected else operands
         if not all(map(is_native, operands)):
             return _call(function, *operands)
-        return native(_call(function, *(map(_counted, operands) if function is np.add else operands)))
+        return _in_python(function, *operands)
 
     return method
+
+
+def _is_foreign(value: Any) -> bool:
+    """Whether an operand is no number, but may have operators of its own, as a user's class of vectors does."""
+    if isinstance(value, Traced | int | float):
+        return False
+    return value is None or isinstance(value, str) or current().rebinder.has_operators(value)
+
+
+def _in_python(function: Any, *operands: Any) -> Any:
+    """An operator on Python's own numbers, which count truth values and refuse to divide by zero."""
+    if function in _DIVISIONS or function is np.power:
+        raise_if(lambda: _divides_by_zero(function, *operands), ZeroDivisionError("division by zero"))
+    return native(_call(function, *(map(_counted, operands) if function in (np.add, np.absolute) else operands)))
+
+
+def _divides_by_zero(function: Any, a: Any, b: Any) -> Any:
+    divisor = a if function is np.power else b
+    return current().facts.has_atoms(node_of(divisor)) and (function is not np.power or b < 0) and divisor == 0
 
 
 def _counted(value: Any) -> Any:
@@ -295,7 +331,8 @@ def holds_traced(value: Any) -> bool:
     if isinstance(value, Traced):
         return True
     if isinstance(value, list | tuple):
-        return any(map(holds_traced, value)) if len(value) < 32 or set(map(type, value)) - {float, int} else False
+        long_and_plain = len(value) >= 32 and set(map(type, value)) <= {float, int}
+        return not long_and_plain and any(map(holds_traced, value))
     if isinstance(value, dict):
         return any(map(holds_traced, value.values()))
     return isinstance(value, np.ndarray) and value.dtype == object and any(map(holds_traced, value.flat))
@@ -309,8 +346,8 @@ def operand(value: Any) -> Traced | NDArray[Any]:
         value = value.tolist()
     if holds_traced(value):
         return value if isinstance(value, Traced) else _call(np.stack, value)
-    if isinstance(value, np.ma.MaskedArray) or hasattr(value, "unit") or hasattr(value, "units"):
-        raise Blocked(f"arithmetic with a {type(value).__name__}")
+    if type(value) is not np.ndarray:
+        _refuse_annotated(value)
     array = np.asarray(value)
     if array.dtype != object:
         return array
@@ -320,6 +357,14 @@ def operand(value: Any) -> Traced | NDArray[Any]:
         return array.astype(float)
     except OverflowError:
         raise Blocked("an integer beyond the range of floats (work with logarithms, as in math.lgamma)") from None
+
+
+def _refuse_annotated(value: Any) -> None:
+    """Refuse an array whose arithmetic depends on more than its numbers."""
+    if type(value).__module__.startswith("numpy.ma"):
+        raise Blocked("arithmetic with a masked array (leave the masked entries out first, with .compressed())")
+    if hasattr(type(value), "unit") or hasattr(type(value), "units"):
+        raise Blocked("arithmetic with a quantity that has units (take its plain value first)")
 
 
 def lift(value: Any) -> Traced:

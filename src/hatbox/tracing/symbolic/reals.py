@@ -2,13 +2,18 @@
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
 
 import numpy as np
 
 from hatbox.graph import operations as op
-from hatbox.graph.nodes import CONSTANT, OPERATIONS, Node, as_node, walk
-from hatbox.tracing.symbolic.facts import FALSE, TRUE, either, negation, provided
+from hatbox.graph.logic import FALSE, TRUE, conjunction, disjunction, negation
+from hatbox.graph.nodes import CONSTANT, OPERATIONS, VARIABLE, Node, as_node, walk
+from hatbox.tracing.symbolic.facts import Facts
 from hatbox.tracing.symbolic.session import Blocked, current
+
+# How far an unbounded domain of whole numbers is taken to carry mass, in `_outgrows_floats`.
+_FAR = 2**16
 
 
 def is_nan(x: Node) -> Node:
@@ -20,13 +25,16 @@ def is_infinite(x: Node) -> Node:
 
 
 def is_finite(x: Node) -> Node:
-    return provided(negation(is_nan(x)), negation(is_infinite(x)))
+    return conjunction(negation(is_nan(x)), negation(is_infinite(x)))
 
 
-def _ordered(a: Node, b: Node, truth: Node) -> Node:
-    """A comparison with NaN is false."""
-    facts = current().facts
-    return provided(provided(facts.is_defined(a), facts.is_defined(b)), truth)
+def _compared(a: Node, b: Node, truth: Node) -> Node:
+    """A comparison, which is false if either side is NaN."""
+    session = current()
+    for side, other in (a, b), (b, a):
+        if side in session.thresholds and other.op is CONSTANT and other.rows == 1:
+            session.thresholds[side].add(other.payload)
+    return conjunction(conjunction(session.facts.is_defined(a), session.facts.is_defined(b)), truth)
 
 
 def _exceeds(a: Node, b: Node) -> Node:
@@ -41,34 +49,72 @@ def _exceeds(a: Node, b: Node) -> Node:
 
 
 def greater(a: Node, b: Node) -> Node:
-    return _ordered(a, b, _exceeds(a, b))
+    return _compared(a, b, _exceeds(a, b))
 
 
 def at_least(a: Node, b: Node) -> Node:
-    return _ordered(a, b, negation(_exceeds(b, a)))
+    return _compared(a, b, negation(_exceeds(b, a)))
 
 
 def equal(a: Node, b: Node) -> Node:
-    if any(each.op is CONSTANT and each.rows == 1 and math.isinf(each.payload) for each in (a, b)):
+    constant_infinity = any(each.op is CONSTANT and each.rows == 1 and math.isinf(each.payload) for each in (a, b))
+    if constant_infinity or (is_infinite(b) is not FALSE and is_infinite(a) is not FALSE):
         return op.both(at_least(a, b), at_least(b, a))
-    return _ordered(a, b, op.equal(a, b))
+    return _compared(a, b, op.equal(a, b))
 
 
 def is_nonzero(x: Node) -> Node:
     return negation(equal(x, FALSE))
 
 
-def _dividing(function: Callable[[Node, Node], Node]) -> Callable[[Node, Node], Node]:
+def _keeping_nan(function: Callable[[Node, Node], Node]) -> Callable[[Node, Node], Node]:
+    """The graph folds ``0 * a`` and ``a - a`` to zero, but NumPy does not where `a` is NaN."""
+
+    def keeping(a: Node, b: Node) -> Node:
+        result = function(a, b)
+        if result.op is CONSTANT and (lost := a if a.args else b).args:
+            return op.where(current().facts.is_defined(lost), result, lost)
+        return result
+
+    return keeping
+
+
+def _dividing_exactly(function: Callable[[Node, Node], Node]) -> Callable[[Node, Node], Node]:
+    """Python's ``//`` and ``%`` do not round, and the graph's do. Refuse where that would show at points with mass."""
+
     def divide(a: Node, b: Node) -> Node:
-        if (inexact := current().inexact) and not inexact.isdisjoint(walk([a, b])):
+        session = current()
+        if session.inexact and not session.inexact.isdisjoint(walk([a, b])):
             raise Blocked("`//` or `%` on a factorial (use `/`, or math.comb)")
+        if function is op.remainder and session.discrete and _outgrows_floats(a):
+            raise Blocked("`%` on whole numbers beyond 2**53")
+        if b.op is CONSTANT and b.rows == 1 and _is_rounded_fraction(b.payload) and _is_stepped(a):
+            raise Blocked(f"`//` or `%` of whole numbers by {b.payload}, which floats only approximate (scale both up)")
         return function(a, b)
 
     return divide
 
 
+def _outgrows_floats(x: Node) -> bool:
+    """Whether a function of whole numbers passes 2**53 long before they do."""
+    box = {
+        variable: (min(high, 0) - _FAR if math.isinf(low) else low, max(low, 0) + _FAR if math.isinf(high) else high)
+        for variable, (low, high) in current().facts.box.items()
+    }
+    return x.op is not VARIABLE and max(map(abs, Facts(box).range(x))) > 2**53
+
+
+def _is_rounded_fraction(x: float) -> bool:
+    """Whether a number is the float nearest to a simple fraction, as 0.1 is, and not that fraction."""
+    return math.isfinite(x) and (simple := Fraction(x).limit_denominator(10**6)) != x and float(simple) == x
+
+
+def _is_stepped(x: Node) -> bool:
+    return current().discrete or any(node.op is op.floor for node in walk([x]))
+
+
 def _has_atoms(x: Node) -> bool:
-    return current().discrete or current().facts.is_stepped(x)
+    return current().facts.has_atoms(x)
 
 
 def ceil(x: Node) -> Node:
@@ -138,16 +184,16 @@ PREDICATES: dict[np.ufunc, Callable[..., Node]] = {
 #: Functions of truth values.
 LOGIC: dict[np.ufunc, Callable[..., Node]] = {
     np.logical_and: op.both,
-    np.logical_or: either,
+    np.logical_or: disjunction,
     np.logical_xor: lambda a, b: op.where(a, negation(b), b),
     np.logical_not: negation,
 }
 
 #: Functions that take whole numbers to whole numbers.
 ARITHMETIC: dict[np.ufunc, Callable[..., Node]] = {
-    np.add: op.add,
-    np.subtract: Node.__sub__,
-    np.multiply: op.multiply,
+    np.add: _keeping_nan(op.add),
+    np.subtract: _keeping_nan(Node.__sub__),
+    np.multiply: _keeping_nan(op.multiply),
     np.negative: op.negative,
     np.positive: as_node,
     np.conjugate: as_node,
@@ -159,9 +205,9 @@ ARITHMETIC: dict[np.ufunc, Callable[..., Node]] = {
     np.minimum: op.minimum,
     np.fmax: _ignoring_nan(op.maximum),
     np.fmin: _ignoring_nan(op.minimum),
-    np.remainder: _dividing(op.remainder),
+    np.remainder: _dividing_exactly(op.remainder),
     np.fmod: lambda a, b: copysign(op.remainder(abs(a), abs(b)), a),
-    np.floor_divide: _dividing(lambda a, b: op.floor(a / b)),
+    np.floor_divide: _dividing_exactly(lambda a, b: op.floor(a / b)),
     np.left_shift: lambda a, b: a * op.raised(2.0, b),
     np.right_shift: lambda a, b: op.floor(a / op.raised(2.0, b)),
     np.floor: op.floor,
@@ -175,7 +221,7 @@ _IN_THE_TABLE = "exp expm1 log log1p logaddexp sin cos tan arcsin arccos arctan 
 #: All other functions.
 ANALYSIS: dict[np.ufunc, Callable[..., Node]] = {
     **{getattr(np, name): OPERATIONS[name] for name in _IN_THE_TABLE.split()},
-    np.divide: op.divide,
+    np.divide: _keeping_nan(op.divide),
     np.reciprocal: lambda x: 1 / x,
     np.float_power: _power,
     np.fabs: op.absolute,

@@ -52,6 +52,8 @@ class Unwritable(Blocked):
 
 
 class Writable(enum.IntEnum):
+    """Which arrays are traced from the start, so that traced values can be stored in them. That costs time."""
+
     NONE = 0
     #: Those that NumPy's functions make.
     NEW = 1
@@ -63,14 +65,19 @@ class Session:
     path: "Path[Any]"
     rebinder: "Rebinder"
 
-    def __init__(self, box: Box, discrete: bool = False) -> None:
+    def __init__(
+        self, box: Box, discrete: bool = False, writable: Writable = Writable.NONE, merging: bool = False
+    ) -> None:
         self.facts = Facts(box, discrete)
-        self.discrete = discrete
+        self.discrete, self.writable = discrete, writable
+        #: The last obstacle that was raised on this path.
         self.blocked: Blocked | None = None
-        #: Which arrays are traced from the start, so that traced values can be stored in them.
-        self.writable = Writable.NONE
+        #: The last exception that a rule raised on this path because the library would have.
+        self.imitated: Exception | None = None
         #: If branches are merged where they end, the code that has been recompiled for that, by file.
-        self.merging: dict[str, dict[Any, CodeType]] | None = None
+        self.merging: dict[str, dict[Any, CodeType]] | None = {} if merging else None
+        #: The numbers with which each variable has been compared.
+        self.thresholds: dict[Node, set[float]] = {variable: set() for variable in box}
         #: Tables by content, so that each path meets the same nodes.
         self.tables: dict[Any, Piecewise] = {}
         #: Whole numbers, such as factorials, that the graph computes only to within rounding.

@@ -40,10 +40,9 @@ def _whitened(x: Any, centre: Any, spread: Any) -> tuple[Any, Any, int]:
     spread = operand(1.0 if spread is None else spread)
     d = (spread.shape or (1,))[0] if centre is None else operand(centre).size
     matrix: Any = spread if spread.ndim == 2 else spread * np.eye(d)
-    try:
-        factor = np.linalg.cholesky(matrix)
-    except np.linalg.LinAlgError:
-        raise Blocked("a singular covariance matrix") from None
+    if not holds_traced(matrix) and np.linalg.eigvalsh(matrix)[0] <= 0:
+        raise Blocked("a singular covariance matrix")
+    factor = np.linalg.cholesky(matrix)
     x = lift(x)
     offsets = (x[..., None] if d == 1 and x.ndim < 2 else x) - operand(0.0 if centre is None else centre)
     white = linalg.solve(factor, offsets.reshape(-1, d).T)
