@@ -16,7 +16,7 @@ from hatbox.engine.drawing import Drawing
 from hatbox.engine.gaussians.whole import Frame, GaussianSource
 from hatbox.engine.product import ProductSource
 from hatbox.engine.tabled import TableSource
-from hatbox.envelope.boxes.table import GAP, PEAK
+from hatbox.envelope.boxes.table import GAP, PEAK, PER_SIDE
 from hatbox.envelope.screen import screen_for
 from hatbox.envelope.table import tabulate
 
@@ -81,7 +81,7 @@ def check_products_and_gaussians_give_the_draws_of_the_cpu(n):
 def check_boxes_give_the_draws_of_the_cpu_to_within_rounding(n):
     sampler = Sampler("2 + sin(x*y)", [(0, 3), (-1, 2)])
     rows = sampler._source.table.rows
-    rows[:, [PEAK, GAP]] += 0.5  # so that many are rejected
+    rows[:, 2 * PER_SIDE :][:, [PEAK, GAP]] += 0.5  # so that many are rejected
     sampler._source.acceptance = 0.6
     assert type(gpu_sources.Device(0, 0, None).mirror(sampler._source, n)) is gpu_sources._Boxes
     with patch.object(gpu_sources, "_WORTH_A_LAUNCH", n // 50), patch.object(gpu_sources, "_SCRATCH", n // 2):

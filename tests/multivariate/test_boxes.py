@@ -14,10 +14,10 @@ from scipy import special, stats
 
 from hatbox.distribution import Distribution
 from hatbox.engine.boxes import judge
-from hatbox.engine.boxes.kernel import fall
-from hatbox.engine.boxes.source import make_proposals
+from hatbox.engine.boxes.source import first_proposals
+from hatbox.engine.boxes.steps import fall
 from hatbox.envelope.boxes import search
-from hatbox.envelope.boxes.table import GAP
+from hatbox.envelope.boxes.table import GAP, PER_SIDE
 from hatbox.structure.boxes import plan_boxes
 from hatbox.tracing.density import Density
 
@@ -124,12 +124,15 @@ def regression(d, rows=120):
     return plan(log_posterior, [LINE] * d, log=True)
 
 
+def gaps(table):
+    return table.rows[:, PER_SIDE * len(table.placement) + GAP]
+
+
 def assert_between_squeeze_and_hat(source, n=20_000):
     """With the squeeze lowered by a known amount, every proposal is listed with its bounds."""
-    draws, attempts = np.arange(n), np.zeros(n, np.int64)
-    rows = source.table.rows.copy()
-    rows[:, GAP] += 1e3
-    points, listed, heights = make_proposals(source.table._replace(rows=rows), 7, draws, attempts)
+    table = source.table._replace(rows=source.table.rows.copy())
+    gaps(table)[:] += 1e3
+    _, listed, points, heights = first_proposals(table, 7, 0, n)
     assert len(listed) == n
     low, high = source.judge.chart.limits
     values = np.where(((low <= points) & (points <= high)).all(axis=1), source.judge.log_density(points), -np.inf)
@@ -174,7 +177,7 @@ def test_the_fit_catches_a_squeeze_that_is_too_high(monkeypatch):
     monkeypatch.setattr(search.Trial, "finished", property(lambda trial: trial.partition.waste < 0.9))
     law = LAWS["ring"]
     found = plan(law.f, law.domain)
-    found.source.table.rows[:, GAP] = np.minimum(found.source.table.rows[:, GAP], 3.0)
+    gaps(found.source.table)[:] = np.minimum(gaps(found.source.table), 3.0)
     assert failures(np.column_stack(law.uniforms(*Distribution(found, "f").sample(100_000, rng=1).T)))
 
 

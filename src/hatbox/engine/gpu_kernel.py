@@ -7,12 +7,12 @@ from numba import cuda
 from numba.extending import overload
 from numpy import float64, int64, uint64
 
-from hatbox.engine.bits import LANES, RUN, STEPS, as_word, philox, seeded, sfc64
-from hatbox.engine.boxes.kernel import locate, squeeze
+from hatbox.engine.bits import LANES, RUN, SPARE, STEPS, as_word, philox, seeded, sfc64, unit
+from hatbox.engine.boxes.steps import along_side, fall, is_squeezed
 from hatbox.engine.gaussians.whole import correlate_tile
 from hatbox.engine.propose import ATTEMPT, INDEX, enqueue, place, product, resume
 from hatbox.engine.tabled import TableSource
-from hatbox.envelope.boxes.table import GAP, PEAK, PER_BOX, PER_SIDE
+from hatbox.envelope.boxes.table import GAP, PEAK, PER_SIDE, SAGS
 
 # A CUDA kernel cannot be passed None. These put it back among slots, origins, bases and aliases, by which are present.
 _LAYOUTS: dict[tuple[int, ...], Any] = {
@@ -97,30 +97,35 @@ def correlate(draws: Any, scratch: Any, frame: Any) -> None:
 
 @functools.cache
 def box_kernel(d: int) -> Any:
-    """`boxed_kernel.propose` in d dimensions, with a batch of one for each thread."""
-    blocks, width = (d + 3) // 2, PER_BOX + PER_SIDE * d
-    n_words = 2 * blocks
+    """One attempt of `boxes.kernel.propose`, in d dimensions. Points are not clipped."""
+    header, n_words = PER_SIDE * d, d + 2 + d % 2
 
     def propose(
         key: int, start: int, attempt: int, rows: Any, out: Any, table: Any, undecided: Any, heights: Any, count: Any
     ) -> None:
-        slot_bits, aliases, boxes, placement = table
-        words, fields = cuda.local.array((n_words, 1), uint64), cuda.local.array((width, 1), float64)
-        z, y = cuda.local.array((d, 1), float64), cuda.local.array(1, float64)
-        box, row = cuda.local.array(1, int64), cuda.local.array(1, int64)
-        logarithms = cuda.local.array((1, 3), float64)
+        slot_bits, aliases, boxes, placement, _ = table
+        words, z, chosen = cuda.local.array(n_words, uint64), cuda.local.array(d, float64), cuda.local.array(1, int64)
         for n in range(cuda.grid(1), len(rows), cuda.gridsize(1)):
             i = rows[n]
-            for block in range(blocks):
-                words[2 * block, 0], words[2 * block + 1, 0] = philox(key, start + i, attempt, block + 1)
-            place(words[0, 0], slot_bits, None, None, (0,), aliases, box, 0)
-            for field in range(width):
-                fields[field, 0] = boxes[box[0], field]
-            locate(1, d, words, fields, placement, z, y, out[i:])
-            if squeeze(1, i, words[1], fields[PEAK], fields[GAP], row, logarithms):
+            for k in range(0, n_words, 2):
+                words[k], words[k + 1] = philox(key, start + i, attempt, k // 2 + 1)
+            place(words[0], slot_bits, None, None, (0,), aliases, chosen, 0)
+            box = boxes[chosen[0]]
+            hat, gap = box[header + PEAK], box[header + GAP]
+            for side in range(d):
+                k, u = PER_SIDE * side, unit(words[2 + side], SPARE)
+                z[side], fallen, sagged = along_side(
+                    u, box[k], box[k + 1], box[k + 2], box[k + 3], box[header + SAGS + side]
+                )
+                hat, gap = hat - fallen, gap + sagged
+                y = z[side] * placement[side, side] + placement[side, d]
+                for other in range(side):
+                    y += z[other] * placement[side, other]
+                out[i, side] = y
+            u = unit(words[1], SPARE)
+            if not is_squeezed(u, gap):
                 position = cuda.atomic.add(count, 0, 1)
-                undecided[position] = row[0]
-                for k in range(3):
-                    heights[position, k] = logarithms[0, k]
+                undecided[position] = i
+                heights[position, 0], heights[position, 1], heights[position, 2] = hat - fall(u), hat, hat - gap
 
     return cuda.jit(propose)

@@ -10,7 +10,6 @@ from numba import cuda
 
 from hatbox.engine import gpu_kernel
 from hatbox.engine.bits import RUN, STEPS
-from hatbox.engine.boxes.judge import GraphJudge
 from hatbox.engine.boxes.source import BoxSource
 from hatbox.engine.filling import fill, scratch_draws
 from hatbox.engine.gaussians.whole import GaussianSource
@@ -50,7 +49,7 @@ class Device:
         if type(source) is GaussianSource:
             return _Gaussian(source, self, draws)
         # Only the host can take points out of a curved chart.
-        if type(source) is BoxSource and (not isinstance(source.judge, GraphJudge) or source.judge.chart.is_plain):
+        if type(source) is BoxSource and source.outputs is None:
             return _Boxes(source, self)
         return _Copied(source, self)
 
@@ -193,7 +192,7 @@ class _Boxes(Mirror):
             rejections += len(waiting)
             check_budget(rejections, len(out) - len(waiting))
         points = np.empty((len(waiting), *self.event_shape))
-        self.source.retry(key, start + waiting.get(), attempt, np.arange(len(points)), points)
+        self.source.fill_points(key, start, waiting.get(), attempt, points)
         out[waiting] = cupy.asarray(points)
         cupy.clip(out, *map(cupy.asarray, self.source.support), out=out)
         return _UNCOUNTED

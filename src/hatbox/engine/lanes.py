@@ -17,7 +17,9 @@ INT, WORD, FLOAT = ir.IntType(32), ir.IntType(64), ir.DoubleType()
 def _operator(on_words: str, on_floats: str = "", *, reflected: bool = False) -> Callable[["Lanes", Any], "Lanes"]:
     def apply(self: "Lanes", other: Any) -> "Lanes":
         if not isinstance(other, Lanes):
-            other = Lanes.repeat(self.builder, other if isinstance(other, ir.Value) else WORD(int(other)))
+            if not isinstance(other, ir.Value):
+                other = FLOAT(other) if isinstance(other, float) else WORD(int(other))
+            other = Lanes.repeat(self.builder, other)
         emit = getattr(self.builder, on_floats if self.vector.type.element == FLOAT else on_words)
         return Lanes(self.builder, emit(other.vector, self.vector) if reflected else emit(self.vector, other.vector))
 
@@ -33,6 +35,7 @@ class Lanes:
     __array_ufunc__ = None  # a NumPy scalar on the left defers to the operators here
 
     __add__, __sub__, __mul__ = _operator("add", "fadd"), _operator("sub", "fsub"), _operator("mul", "fmul")
+    __rsub__, __truediv__ = _operator("sub", "fsub", reflected=True), _operator("udiv", "fdiv")
     __and__, __or__, __xor__ = _operator("and_"), _operator("or_"), _operator("xor")
     __lshift__, __rshift__, __rrshift__ = _operator("shl"), _operator("lshr"), _operator("lshr", reflected=True)
 

@@ -12,7 +12,6 @@ from hatbox.graph.logarithms import with_magnitudes
 from hatbox.graph.nodes import constant, substitute, walk
 from hatbox.graph.program import Program
 from hatbox.intervals import arithmetic as iv
-from hatbox.intervals.rounding import LARGEST
 from hatbox.intervals.wide import Wide
 
 # Compiling takes about as long as so many operations on single numbers do in NumPy, for a start and for each node.
@@ -26,26 +25,25 @@ _RULED_OUT = -1e290
 class GraphJudge:
     """A `Judge`. Floats settle all but the closest calls, so that it does not matter whether they are compiled."""
 
-    def __init__(self, chart: Chart, limits: Floats) -> None:
-        self.chart, self.limits = chart, limits
+    def __init__(self, chart: Chart) -> None:
+        self.chart = chart
         self._program = Program([chart.root], chart.variables)
         # Far out in a stretched chart, a condition such as x > 0 itself underflows.
         marks = {} if chart.is_stretched else {constant(-np.inf): constant(_RULED_OUT)}
         self._marked = substitute(chart.root, marks)
         self._floats: Any = Program([self._marked], chart.variables)
-        self._outputs = None if chart.is_plain else Program(chart.outputs, chart.variables)
         self.cost = 1.5 * self._program.cost
         self._work_before_compiling = _COMPILING + _COMPILING_EACH * len(walk([chart.root]))
         self._compiling = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return GraphJudge, (self.chart, self.limits)
+        return GraphJudge, (self.chart,)
 
     def reaches(self, points: Floats, heights: Floats) -> Bools:
         if not len(points):
             return np.zeros(0, bool)
         self._compile_if_due(len(points))
-        columns, log_heights = points.T.copy(), heights[:, 0].copy()
+        columns, log_heights = points.T, heights[:, 0]
         with np.errstate(all="ignore"):
             values = self._floats.values(*columns)[0][0]
             doubtful = ~(np.abs(values - log_heights) > _MARGIN * (1 + np.abs(log_heights))) | (values == np.inf)
@@ -68,18 +66,6 @@ class GraphJudge:
             floats = np.fmin(np.fmax(self._program.values(*points.T)[0][0], y[0]), y[1])
             values: Floats = np.where(y[1] - y[0] > 1e-3, floats, y[0] / 2 + y[1] / 2)
             return values
-
-    def position(self, points: Floats) -> Floats:
-        """The user's coordinates of each row."""
-        return points if self._outputs is None else np.concatenate(self._outputs.values(*points.T)).T
-
-    def deliver(self, points: Floats) -> None:
-        if self._outputs is not None:
-            points[:] = self.position(points)
-        # Rounding can carry a point just past an end.
-        for column, (low, high) in zip(points.T, self.limits.T, strict=True):
-            if self._outputs is not None or np.isfinite([low, high]).any():
-                np.clip(column, max(low, -LARGEST), min(high, LARGEST), out=column)
 
     def _compile_if_due(self, points: int) -> None:
         """Compile once as much time has gone into evaluating as that takes, which at worst doubles the total."""

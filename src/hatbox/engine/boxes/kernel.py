@@ -1,154 +1,205 @@
-"""Proposals from a table of boxes. Each step is a loop over a batch, which LLVM turns into vector code."""
+"""Proposals from a table of boxes, in vectors.
 
+Each stage runs over a whole batch, so that the processor can overlap its long chains of arithmetic. The stages meet in
+a buffer with a column for each proposal. An attempt's words are those of Philox from block 1 on: one for the box, one
+for the height, and one for each side.
+"""
+
+from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
-from numpy import float64, int64, uint64
+from numba.core import cgutils
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy import float64, int64
 
-from hatbox.arrays import Floats, Ints
-from hatbox.engine.bits import LANES, ROUNDS, SPARE, mix, pack, unit
-from hatbox.engine.lanes import WORD, Lanes, emitted
-from hatbox.envelope.boxes.table import CORNER, GAP, LENGTH, PART, PEAK, PER_BOX, PER_SIDE, POINT, SAG, SHARE
-from hatbox.jit import kernel, step
+from hatbox.arrays import Bools, Floats, Ints
+from hatbox.engine.bits import LANES, ROUNDS, SPARE, mix, pack, unit_terms
+from hatbox.engine.boxes.steps import SLACK, along_side, fall, is_squeezed
+from hatbox.engine.lanes import FLOAT, WORD, Lanes, emitted, on_stack
+from hatbox.envelope.boxes.table import GAP, MOST_SIDES, PEAK, PER_SIDE, SAGS
+from hatbox.jit import lean_kernel, step
 
-# Not a power of two, at which the rows of a batch would share their places in the cache.
-_BATCH = 224
-_LOG_2 = float(np.log(2.0))
-_SQRT_HALF_BITS = int(np.float64(np.sqrt(0.5)).view(np.int64))
-_SERIES = tuple(2 / k for k in range(1, 20, 2))  # of 2 * arctanh(s) / s
-# Covers the rounding of the hat's height at a proposal.
-_SLACK = 1e-12
-
-
-@step
-def fall(v: float) -> float:
-    """``-log1p(-v)`` for 0 <= v < 1, to a few units in the last place. Unlike the library's, it vectorises."""
-    bits = float64(1 - v).view(int64)
-    exponent = (bits - _SQRT_HALF_BITS) >> 52
-    short = v if exponent == 0 else 1 - int64(bits - (exponent << 52)).view(float64)
-    s = short / (2 - short)
-    # Two short chains of arithmetic overlap, where one long one would wait.
-    square, even, odd = s * s, _SERIES[-2], _SERIES[-1]
-    for k in range(len(_SERIES) - 4, -1, -2):
-        even, odd = even * (square * square) + _SERIES[k], odd * (square * square) + _SERIES[k + 1]
-    return s * (even + square * odd) - exponent * _LOG_2
+# Not a power of two, at which the rows of the buffer would share their places in the cache.
+_BATCH = 15 * LANES
+# Where the rows of the buffer start. A word is replaced by what it gives: a box, a uniform number, or a coordinate.
+_DRAW, _FALLEN, _GAP, _BOX, _HEIGHT, _SIDES = range(0, 6 * _BATCH, _BATCH)
 
 
-@emitted(types.none)
-def _make_words(
-    builder: ir.IRBuilder, key: ir.Value, block: ir.Value, draws: ir.Value, attempts: ir.Value,
-    first: ir.Value, second: ir.Value, i: ir.Value,
-) -> None:  # fmt: skip
-    """`bits.philox` for the LANES entries from i on."""
-    index, attempt = (Lanes.load(builder, builder.gep(each, [i]), 0) for each in (draws, attempts))
-    counter = index, index >> 32, attempt, Lanes.repeat(builder, block)
-    for word, row in zip(pack(mix(counter, Lanes.repeat(builder, key), 0, ROUNDS)), (first, second), strict=True):
-        word.store(builder.gep(row, [i]), 0)
-
-
-@emitted(types.none)
-def _transpose(
-    builder: ir.IRBuilder, rows: ir.Value, starts: ir.Value, part: ir.Value, fields: ir.Value, i: ir.Value
-) -> None:
-    """Copy one part, of PART numbers, from the rows of LANES boxes to the columns of `fields` from i on."""
-    places = [builder.add(builder.load(builder.gep(starts, [builder.add(i, WORD(k))])), part) for k in range(LANES)]
-    corner = builder.gep(fields, [builder.add(builder.mul(part, WORD(PART * _BATCH)), i)])
-    for field, lanes in enumerate(Lanes.gather(builder, rows, places, PART)):
-        lanes.store(corner, field * _BATCH // LANES)
-
-
-@kernel
+@lean_kernel
 def propose(
-    key: int, draws: Ints, attempts: Ints, out: Floats, undecided: Ints, heights: Floats,
-    slot_bits: int, aliases: Any, rows: Floats, placement: Floats,
-) -> int:  # fmt: skip
-    """Make the given attempt at each draw, and write the point into its row of `out`.
+    key: int, start: int, draws: Ints, rows: Ints, attempt: int, most_attempts: int,
+    out: Floats, listed_rows: Ints, listed: Floats,
+    slot_bits: int, aliases: Any, boxes: Floats, placement: Floats, limits: Floats,
+) -> tuple[int, int, int]:  # fmt: skip
+    """Make attempts at some `rows` of `out`, which are the draws ``start + draws``, until the squeeze accepts one.
 
-    List the rows that the squeeze does not accept, and return how many there are. Each gets three logarithms: of the
-    height that the density has to reach, of the hat, and of the squeeze.
+    Those that it does not accept are listed, each as a column: the point, then the logarithms of the height that the
+    density has to reach, of the hat, and of the squeeze. Returns how many attempts were made, where the columns of the
+    last begin, and where they end.
     """
-    d, listed = out.shape[1], 0
-    counters, words = np.zeros((2, _BATCH), np.int64), np.empty((d + 2 + d % 2, _BATCH), np.uint64)
-    fields, z, scratch = np.empty((rows.shape[1], _BATCH)), np.empty((d, _BATCH)), np.empty(_BATCH)
-    for start in range(0, len(draws), _BATCH):
-        n = min(_BATCH, len(draws) - start)
-        _fill_words(n, key, draws[start:], attempts[start:], counters, words)
-        _choose_boxes(n, words[0], slot_bits, aliases, rows, fields)
-        locate(n, d, words, fields, placement, z, scratch, out[start:])
-        listed += squeeze(n, start, words[1], fields[PEAK], fields[GAP], undecided[listed:], heights[listed:])
-    return listed
+    buffer, d = _buffer(), out.shape[1]
+    made = begin = end = 0
+    while len(rows) and made < most_attempts and end + len(rows) <= len(listed_rows):
+        begin = end
+        for first in range(0, len(rows), _BATCH):
+            n = min(_BATCH, len(rows) - first)
+            for i in range(n + -n % LANES):
+                buffer[_DRAW + i] = int64(start + draws[rows[first + min(i, n - 1)]]).view(float64)
+            _fill_buffer(buffer, n, d, key, attempt + made, slot_bits, aliases, boxes, boxes.shape[1], placement)
+            for side in range(d):
+                low, high = limits[0, side], limits[1, side]  # rounding can carry a point just past them
+                for i in range(n):
+                    out[rows[first + i], side] = min(max(buffer[_SIDES + side * _BATCH + i], low), high)
+            end = _list_undecided(buffer, n, d, boxes, rows, first, listed_rows, listed, end)
+        rows, made = listed_rows[begin:end], made + 1
+    return made, begin, end
 
 
 @step
-def _fill_words(n: int, key: int, draws: Ints, attempts: Ints, counters: Ints, words: Any) -> None:
-    for i in range(n):
-        counters[0, i], counters[1, i] = draws[i], attempts[i]
-    for block in range(len(words) // 2):
-        index, attempt, first, second = counters[0], counters[1], words[2 * block], words[2 * block + 1]
-        for i in range(0, n, LANES):
-            _make_words(key, block + 1, index, attempt, first, second, i)
+def _list_undecided(
+    buffer: Any, n: int, d: int, boxes: Floats, rows: Ints, first: int, listed_rows: Ints, listed: Floats, end: int
+) -> int:
+    for group in range(0, n, 64):
+        marks = _marks(buffer, group, min(n - group, 64))
+        while marks:
+            i = group + trailing_zeros(marks)
+            marks &= marks - 1
+            u, gap = buffer[_HEIGHT + i], buffer[_GAP + i]
+            if i < n and not is_squeezed(u, gap):
+                hat = boxes[float64(buffer[_BOX + i]).view(int64), PER_SIDE * d + PEAK] - buffer[_FALLEN + i]
+                for side in range(d):
+                    listed[side, end] = buffer[_SIDES + side * _BATCH + i]
+                listed[d, end], listed[d + 1, end], listed[d + 2, end] = hat - fall(u), hat, hat - gap
+                listed_rows[end] = rows[first + i]
+                end += 1
+    return end
 
 
-@step
-def _choose_boxes(n: int, words: Any, slot_bits: int, aliases: Any, rows: Floats, fields: Floats) -> None:
-    """By the alias method. Each box's row becomes a column of `fields`."""
-    bits, shift, parts = uint64(slot_bits), uint64(64 - slot_bits), rows.shape[1] // PART
-    for i in range(n + -n % LANES):
-        slot = words[i] >> shift
-        entry = aliases[slot]
-        # A mask, as a branch here would be mispredicted.
-        own = uint64(0) - uint64(words[i] << bits < entry << bits)
-        words[i] = ((slot & own) | (entry >> shift & ~own)) * uint64(parts)
-    for i in range(0, n, LANES):
-        for part in range(parts):
-            _transpose(rows, words, part, fields, i)
+@lean_kernel
+def settle(
+    reached: Bools, last: int, listed_rows: Ints, listed: Floats, limits: Floats, out: Floats, done: Bools
+) -> tuple[int, int, int]:
+    """Give each row the first of its listed points at which the density `reached` the height, and mark it `done`.
+
+    Rows that fail from column `last` on move to the front of the list. Returns their number, and those of the
+    evaluations and rejections. Attempts after an accepted one do not count, so that counts do not depend on batches.
+    """
+    waiting = evaluations = rejections = 0
+    for k in range(len(reached)):
+        row = listed_rows[k]
+        if done[row]:
+            continue
+        evaluations += 1
+        if reached[k]:
+            done[row] = True
+            for side in range(out.shape[1]):
+                out[row, side] = min(max(listed[side, k], limits[0, side]), limits[1, side])
+        else:
+            rejections += 1
+            listed_rows[waiting] = row
+            waiting += k >= last
+    return waiting, evaluations, rejections
 
 
-@step
-def locate(n: int, d: int, words: Any, fields: Floats, placement: Floats, z: Floats, y: Floats, out: Floats) -> None:
-    """Write a point under the hat of each chosen box."""
-    for side in range(d):
-        _invert(n, words[2 + side], fields[PER_BOX + PER_SIDE * side :], z[side], fields[PEAK], fields[GAP])
-    for side in range(d):
-        _place(n, placement[side], z, y, out, side)
+@emitted(types.CPointer(types.float64))
+def _buffer(builder: ir.IRBuilder) -> ir.Value:
+    return on_stack(builder, _SIDES + MOST_SIDES * _BATCH, FLOAT)
 
 
-@step
-def _invert(n: int, words: Any, fields: Floats, z: Floats, hat: Floats, gap: Floats) -> None:
-    """Invert the hat along one side. Bring the hat's height, and its gap above the squeeze, up to date."""
-    corner, length, share, point, sag = fields[CORNER], fields[LENGTH], fields[SHARE], fields[POINT], fields[SAG]
-    for i in range(n):
-        z[i] = fall(unit(words[i], SPARE) * share[i])
-    for i in range(n):
-        hat[i] -= z[i]
-        z[i] = corner[i] + length[i] * (z[i] / share[i])
-    for i in range(n):
-        gap[i] += sag[i] * (z[i] - point[i]) * (z[i] - point[i])
+class _Group:
+    """LANES columns of the buffer, in code that is being compiled."""
+
+    def __init__(self, builder: ir.IRBuilder, buffer: ir.Value, column: ir.Value) -> None:
+        self.builder, self._first = builder, builder.gep(buffer, [column])
+
+    def __getitem__(self, row: int | ir.Value) -> Lanes:
+        return Lanes.load(self.builder, self._at(row), 0)
+
+    def __setitem__(self, row: int | ir.Value, lanes: Lanes) -> None:
+        lanes.view(FLOAT).store(self._at(row), 0)
+
+    def words(self, row: int) -> list[ir.Value]:
+        """As scalars, for addresses. Taking a vector apart would cost more."""
+        return [self.builder.bitcast(self.builder.load(self._at(row + n)), WORD) for n in range(LANES)]
+
+    def uniforms(self, row: int | ir.Value) -> Lanes:
+        number, offset = unit_terms(self[row].view(WORD), Lanes.repeat(self.builder, WORD(int(SPARE))))
+        return number.view(FLOAT) - offset.view(FLOAT)  # type: ignore[no-any-return]
+
+    def _at(self, row: int | ir.Value) -> ir.Value:
+        return self.builder.gep(self._first, [WORD(row) if isinstance(row, int) else row])
 
 
-@step
-def _place(n: int, placement: Floats, z: Floats, y: Floats, out: Floats, side: int) -> None:
-    for i in range(n):
-        y[i] = placement[len(z)]
-    for other in range(len(z)):
-        factor, column = placement[other], z[other]
-        if factor != 0:
-            for i in range(n):
-                y[i] += factor * column[i]
-    for i in range(n):
-        out[i, side] = y[i]
+@emitted(types.none)
+def _fill_buffer(
+    builder: ir.IRBuilder, buffer: ir.Value, n: ir.Value, d: ir.Value, key: ir.Value, attempt: ir.Value,
+    slot_bits: ir.Value, aliases: ir.Value, boxes: ir.Value, width: ir.Value, placement: ir.Value,
+) -> None:  # fmt: skip
+    """Make a proposal for each of the first n draws in the buffer."""
+
+    def groups() -> Iterator[_Group]:
+        with cgutils.for_range_slice(builder, WORD(0), n, WORD(LANES)) as (column, _):
+            yield _Group(builder, buffer, column)
+
+    def plus(base: int | ir.Value, count: ir.Value, size: int) -> ir.Value:
+        return builder.add(WORD(base) if isinstance(base, int) else base, builder.mul(count, WORD(size)))
+
+    def fields(group: _Group, column: ir.Value, count: int) -> list[Lanes]:
+        stride = builder.udiv(width, WORD(count))
+        rows = [builder.mul(box, stride) for box in group.words(_BOX)]
+        return Lanes.gather(builder, builder.gep(boxes, [column]), rows, count)
+
+    with cgutils.for_range(builder, builder.udiv(builder.add(d, WORD(3)), WORD(2))) as block:
+        for group in groups():
+            words = _words(group[_DRAW].view(WORD), key, attempt, builder.add(block.index, WORD(1)))
+            group[plus(_BOX, block.index, 2 * _BATCH)], group[plus(_HEIGHT, block.index, 2 * _BATCH)] = words
+    for group in groups():
+        group[_BOX], group[_HEIGHT] = _chosen_boxes(group, slot_bits, aliases), group.uniforms(_HEIGHT)
+    for group in groups():
+        (group[_GAP],), group[_FALLEN] = fields(group, plus(GAP, d, PER_SIDE), 1), Lanes.repeat(builder, FLOAT(0))
+    with cgutils.for_range(builder, d) as side:
+        row, sag = plus(_SIDES, side.index, _BATCH), builder.add(plus(SAGS, d, PER_SIDE), side.index)
+        for group in groups():
+            shape = fields(group, plus(0, side.index, PER_SIDE), PER_SIDE) + fields(group, sag, 1)
+            group[row], fallen, sagged = along_side(group.uniforms(row), *shape)
+            group[_FALLEN], group[_GAP] = group[_FALLEN] + fallen, group[_GAP] + sagged
+    # The placement is lower triangular, so it can be applied in place from the last side back.
+    with cgutils.for_range(builder, d) as count:
+        last = builder.sub(builder.sub(d, WORD(1)), count.index)
+        factors, row = builder.gep(placement, [builder.mul(last, builder.add(d, WORD(1)))]), plus(_SIDES, last, _BATCH)
+        diagonal, centre = (builder.load(builder.gep(factors, [k])) for k in (last, d))
+        for group in groups():
+            group[row] = group[row] * diagonal + centre
+        with cgutils.for_range(builder, last) as other:
+            factor = builder.load(builder.gep(factors, [other.index]))
+            with builder.if_then(builder.fcmp_ordered("!=", factor, FLOAT(0))):
+                for group in groups():
+                    group[row] += group[plus(_SIDES, other.index, _BATCH)] * factor
 
 
-@step
-def squeeze(n: int, start: int, words: Any, hat: Floats, gap: Floats, rows: Ints, heights: Floats) -> int:
-    """List the proposals that lie above the squeeze. As fall(u) >= u, most need no logarithm."""
-    listed = 0
-    for i in range(n):
-        u = unit(words[i], SPARE)
-        if not (u > gap[i] + _SLACK or fall(u) > gap[i] + _SLACK):
-            rows[listed] = start + i
-            heights[listed, 0], heights[listed, 1], heights[listed, 2] = hat[i] - fall(u), hat[i], hat[i] - gap[i]
-            listed += 1
-    return listed
+def _words(draws: Lanes, key: ir.Value, attempt: ir.Value, block: ir.Value) -> tuple[Lanes, Lanes]:
+    """As `bits.philox`."""
+    key, attempt, block = (Lanes.repeat(draws.builder, each) for each in (key, attempt, block))
+    return pack(mix((draws, draws >> 32, attempt, block), key, 0, ROUNDS))
+
+
+def _chosen_boxes(group: _Group, slot_bits: ir.Value, aliases: ir.Value) -> Lanes:
+    builder, words = group.builder, group[_BOX].view(WORD)
+    shift = builder.sub(WORD(64), slot_bits)
+    (alias,) = Lanes.gather(builder, aliases, [builder.lshr(word, shift) for word in group.words(_BOX)], 1)
+    return (words << slot_bits).if_below(alias << slot_bits, words, alias) >> shift
+
+
+@emitted(types.int64)
+def _marks(builder: ir.IRBuilder, buffer: ir.Value, first: ir.Value, n: ir.Value) -> ir.Value:
+    """A bit for each of up to 64 proposals that `is_squeezed` may not accept."""
+    marks = cgutils.alloca_once_value(builder, WORD(0))
+    with cgutils.for_range_slice(builder, WORD(0), n, WORD(LANES)) as (column, _):
+        group = _Group(builder, buffer, builder.add(first, column))
+        # As words, a NaN of either sign is above every height.
+        u, gap = group[_HEIGHT].view(WORD), (group[_GAP] + 2 * SLACK).view(WORD)
+        signs = builder.zext(u.if_below(gap, u | 2**63, u).signs(), WORD)
+        builder.store(builder.or_(builder.load(marks), builder.shl(signs, column)), marks)
+    return builder.load(marks)

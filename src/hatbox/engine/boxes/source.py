@@ -6,13 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hatbox.arrays import Bools, Floats, Ints
-from hatbox.engine.boxes.kernel import propose
+from hatbox.engine.boxes.kernel import propose, settle
 from hatbox.engine.source import Counts, Source
 from hatbox.engine.tabled import check_budget
 from hatbox.envelope.boxes.table import BoxTable
+from hatbox.graph.program import Program
+from hatbox.intervals.rounding import LARGEST
 
 _STRETCH = 1 << 17  # coordinates that are drawn together
-_ROUND_NANOSECONDS = 5e4  # the overhead of a round of attempts
+_ROWS = np.arange(_STRETCH)
+_ROUND_NANOSECONDS = 5e4  # the overhead of asking the judge
+# Where the squeeze accepts this share, so many attempts at once waste little and nearly always end in one that it does.
+_TIGHT, _ATTEMPTS_IF_TIGHT = 0.85, 8
 
 
 class Judge(Protocol):
@@ -24,71 +29,79 @@ class Judge(Protocol):
     def reaches(self, points: Floats, heights: Floats) -> Bools:
         """Whether the density reaches the first of the `heights` at each row of `points`. See `propose`."""
 
-    def deliver(self, points: Floats) -> None:
-        """Turn accepted points into draws, in place."""
-
 
 class Proposals(NamedTuple):
     points: Floats
-    #: The rows that the squeeze does not accept, and their heights.
+    #: The rows that the squeeze does not accept, their points before any clipping, and their heights.
     undecided: Ints
+    undecided_points: Floats
     heights: Floats
 
 
-def make_proposals(table: BoxTable, key: int, draws: Ints, attempts: Ints, out: Floats | None = None) -> Proposals:
-    points = np.empty((len(draws), len(table.placement))) if out is None else out
-    undecided, heights = np.empty(len(draws), np.int64), np.empty((len(draws), 3))
-    listed = propose(key, draws, attempts, points, undecided, heights, *table)
-    return Proposals(points, undecided[:listed], heights[:listed])
+def first_proposals(table: BoxTable, key: int, start: int, n: int) -> Proposals:
+    """The first attempts at n draws."""
+    d, rows = len(table.placement), np.arange(n)
+    points, listed_rows, listed = np.empty((n, d)), np.empty(n, np.int64), np.empty((d + 3, n))
+    *_, end = propose(key, start, rows, rows, 0, 1, points, listed_rows, listed, *table)
+    return Proposals(points, listed_rows[:end], listed[:d, :end].T, listed[d:, :end].T)
 
 
 class BoxSource(Source):
-    """Rejection sampling under boxes, given the shares of proposals that are accepted, and by the squeeze alone."""
+    """Rejection sampling under boxes, given the shares of proposals that are accepted, and by the squeeze alone.
 
-    def __init__(self, table: BoxTable, judge: Judge, acceptance: float, squeezed: float, support: Any) -> None:
-        self.table, self.judge, self.acceptance, self.support = table, judge, acceptance, support
-        self.event_shape = (len(table.placement),)
-        self.cost = (8 * len(table.placement) + (1 - squeezed) * (50 + judge.cost)) / acceptance
+    If the table's points are not the draws themselves, `outputs` turns them into draws within `support`.
+    """
+
+    def __init__(
+        self,
+        table: BoxTable,
+        judge: Judge,
+        acceptance: float,
+        squeezed: float,
+        support: Floats,
+        outputs: Program | None = None,
+    ) -> None:
+        self.table, self.judge, self.outputs, self.acceptance = table, judge, outputs, acceptance
+        self.event_shape, self.support = (len(table.placement),), tuple(support)
+        self.cost = (5 * len(table.placement) + (1 - squeezed) * (50 + judge.cost)) / acceptance
+        self._fewest_attempts = _ATTEMPTS_IF_TIGHT if squeezed > _TIGHT else 1
+        self._finite_support = np.clip(support, -LARGEST, LARGEST).T.tolist()
 
     def fill(self, key: int, start: int, out: NDArray[Any]) -> Counts:
-        proposals = evaluations = 0
-        stretch = _STRETCH // self.event_shape[0]
+        proposals, evaluations, stretch = len(out), 0, _STRETCH // out.shape[1]
         for begin in range(0, len(out), stretch):
             part = out[begin : begin + stretch]
-            counts = self._fill_points(key, start + begin, part)
-            self.judge.deliver(part)
-            proposals, evaluations = proposals + counts.proposals, evaluations + counts.evaluations
+            rejections, evaluated = self.fill_points(key, start + begin, _ROWS[: len(part)], 0, part)
+            self.deliver(part)
+            proposals, evaluations = proposals + rejections, evaluations + evaluated
         return Counts(proposals, evaluations)
+
+    def deliver(self, points: Floats) -> None:
+        """Turn the table's points into draws, in place."""
+        if self.outputs is not None:
+            for side, x in enumerate(self.outputs.values(*points.T)):
+                low, high = self._finite_support[side]
+                np.minimum(np.maximum(x[0], low), high, out=points[:, side])
+
+    def fill_points(self, key: int, start: int, draws: Ints, attempt: int, out: Floats) -> tuple[int, int]:
+        """Find the points of the draws ``start + draws``, from this attempt on. Count rejections and evaluations."""
+        (n, d), table = out.shape, self.table
+        rows, done, rejections, evaluations = _ROWS[:n], np.zeros(n, bool), 0, 0
+        while len(rows):
+            attempts = self._attempts_at_once(len(rows))
+            room = min(attempts * len(rows), 2 * _STRETCH // d)
+            listed_rows, listed = np.empty(room, np.int64), np.empty((d + 3, room))
+            made, last, end = propose(key, start, draws, rows, attempt, attempts, out, listed_rows, listed, *table)
+            if not end:
+                break
+            reached = self.judge.reaches(listed[:d, :end].T, listed[d:, :end].T)
+            waiting, evaluated, rejected = settle(reached, last, listed_rows, listed, table.limits, out, done)
+            rows, attempt = listed_rows[:waiting], attempt + made
+            rejections, evaluations = rejections + rejected, evaluations + evaluated
+            check_budget(rejections, n - waiting)
+        return rejections, evaluations
 
     def _attempts_at_once(self, waiting: int) -> int:
         """Several attempts at each draw save rounds, and waste those that follow the accepted one."""
         for_free = _ROUND_NANOSECONDS / (self.cost * waiting)
-        room = _STRETCH / (self.event_shape[0] * waiting)
-        return max(int(min(np.clip(for_free, 0.3, 4.0) / self.acceptance, room)), 1)
-
-    def _fill_points(self, key: int, start: int, out: Floats) -> Counts:
-        """First attempts go straight into `out`. The draws that remain have all had equally many."""
-        draws = np.arange(start, start + len(out))
-        first = make_proposals(self.table, key, draws, np.zeros(len(out), np.int64), out)
-        waiting = first.undecided[~self.judge.reaches(out.take(first.undecided, axis=0), first.heights)]
-        later = self.retry(key, draws, 1, waiting, out)
-        return Counts(len(out) + later.proposals, len(first.undecided) + later.evaluations)
-
-    def retry(self, key: int, draws: Ints, attempt: int, waiting: Ints, out: Floats) -> Counts:
-        """Find the points of the `waiting` rows, from this attempt on. `draws` holds the index of each row's draw."""
-        proposals = evaluations = 0
-        while len(waiting):
-            each = self._attempts_at_once(len(waiting))
-            attempts = np.tile(np.arange(attempt, attempt + each), len(waiting))
-            points, undecided, heights = make_proposals(self.table, key, np.repeat(draws[waiting], each), attempts)
-            accepted = np.ones(len(points), bool)
-            accepted[undecided] = self.judge.reaches(points.take(undecided, axis=0), heights)
-            done = accepted.reshape(-1, each).any(axis=1)
-            last = np.where(done, accepted.reshape(-1, each).argmax(axis=1), each - 1)
-            out[waiting[done]] = points[np.flatnonzero(done) * each + last[done]]
-            # Attempts after the accepted one are not counted, so the counts do not depend on the batches.
-            proposals += int(last.sum()) + len(last)
-            evaluations += int(np.count_nonzero(undecided % each <= last[undecided // each]))
-            waiting, attempt = waiting[~done], attempt + each
-            check_budget(proposals, len(out) - len(waiting))
-        return Counts(proposals, evaluations)
+        return max(int(min(max(for_free, 0.3), 4.0) / self.acceptance), self._fewest_attempts)

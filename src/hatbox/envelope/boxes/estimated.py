@@ -103,9 +103,6 @@ class BlackBox:
         reached: Bools = height < y
         return reached
 
-    def deliver(self, points: Floats) -> None:
-        np.clip(points, *self.limits, out=points)
-
 
 def estimate_partition(box: BlackBox) -> Partition:
     d = box.limits.shape[1]

@@ -72,7 +72,7 @@ def prove_boxes(chart: Chart) -> BoxEnvelope:
             "integrable there, have a pole along a curve, or have terms that cancel. Give the domain finite ends, "
             "move the pole to an end by a change of variables, or rewrite the formula."
         )
-    table = tabulate_boxes(boxes, frame.placement)
+    table = tabulate_boxes(boxes, frame.placement, frame.chart.limits)
     hat, squeezed, beyond = (each + frame.log_volume for each in (log_hat, trial.partition.log_squeezed, log_beyond))
     proven = not (frame.chart.is_stretched or (~drawn & (boxes.peak > -np.inf)).any())
     return BoxEnvelope(

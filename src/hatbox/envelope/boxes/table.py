@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from hatbox.arrays import Floats
 from hatbox.envelope.alias import tabulate_weights
 from hatbox.envelope.boxes.hats import Boxes
+from hatbox.intervals.rounding import LARGEST
 
-#: A row holds these for the box, then the others for each of its sides.
-PEAK, GAP, PER_BOX = range(3)
-CORNER, LENGTH, SHARE, POINT, SAG, PER_SIDE = range(6)
-#: The kernel reads so many numbers at a time, and rows are padded to a multiple.
-PART = 4
+MOST_SIDES = 32
+#: A row holds the corner, length, share and point of each side, and then the box's peak, its gap and each side's sag.
+PER_SIDE = 4
+PEAK, GAP, SAGS = range(3)
 # A box this much lighter than the heaviest, in the logarithm, is finer than the table's probabilities resolve.
 _LOG_UNSEEN = -50.0
 # A level side is drawn as one that falls by this much, which no float can tell.
@@ -26,10 +26,11 @@ class BoxTable(NamedTuple):
     slot_bits: int
     aliases: NDArray[np.uint64]
     rows: Floats
-    placement: Floats
+    placement: Floats  # lower triangular, with the centre as a last column
+    limits: Floats  # of the placed points
 
 
-def tabulate_boxes(boxes: Boxes, placement: Floats) -> BoxTable:
+def tabulate_boxes(boxes: Boxes, placement: Floats, limits: Floats) -> BoxTable:
     """The heaviest boxes come first, and so stay in the cache together."""
     log_mass = np.where(boxes.is_drawn, boxes.log_mass, -np.inf)
     order = np.argsort(-log_mass, kind="stable")
@@ -39,9 +40,9 @@ def tabulate_boxes(boxes: Boxes, placement: Floats) -> BoxTable:
     length = np.where(share > _LEAST_FALL, share / rate, high - low) * np.where(corner == low, 1.0, -1.0)
     weights = tabulate_weights(np.exp(boxes.log_mass - boxes.log_mass[0]))
     assert weights.aliases is not None
-    used = PER_BOX + PER_SIDE * len(low)
-    rows = np.zeros((boxes.size, used + -used % PART))
-    rows[:, PEAK], rows[:, GAP] = boxes.peak, boxes.gap
-    for field, values in {CORNER: corner, LENGTH: length, SHARE: share, POINT: boxes.point, SAG: boxes.sag}.items():
-        rows[:, PER_BOX + field : used : PER_SIDE] = values.T
-    return BoxTable(weights.slot_bits, weights.aliases, rows, np.ascontiguousarray(placement))
+    sides = np.stack([corner, length, share, boxes.point], axis=1).reshape(-1, boxes.size)
+    rows = np.vstack([sides, boxes.peak, boxes.gap, boxes.sag]).T
+    # The kernel finds a side by counting in whole sides.
+    rows = np.pad(rows, [(0, 0), (0, -rows.shape[1] % PER_SIDE)])
+    arrays = rows, placement, np.clip(limits, -LARGEST, LARGEST)
+    return BoxTable(weights.slot_bits, weights.aliases, *map(np.ascontiguousarray, arrays))
