@@ -46,6 +46,7 @@ ARGUMENTS = {
     "lambertw": [(op.maximum(x, -0.36),), (-op.exp(-1.001 - abs(x)), -1)],
     "boxcox": [(x, 0.0), (x, 0.7), (1.5, x), (x, x), (x, -2.0)],
     "spherical_kn": [(0, abs(x)), (3, abs(x))],
+    "hyp0f1": [(0.5, x), (1.0, x), (7.5, x)],
     "polygamma": [(0, x), (1, x), (4, x)],
     "stdtr": [(2.5, x), (30.0, x)],
     "voigt_profile": [(x, 1.0, 0.2), (x, 0.0, 0.5), (x, 2.0, 0.0), (x, 0.01, 3.0)],

@@ -10,6 +10,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import integrate, interpolate, optimize, special
 
@@ -119,6 +120,17 @@ def test_nothing_of_the_users_is_changed_and_the_graph_is_a_snapshot():
     assert Program([root], density.variables).values([0.0])[0].item() == 45
 
 
+def test_data_frame_is_left_without_traced_values():
+    frame = pd.DataFrame({"t": [1.0, 2.0]})
+
+    def f(x):
+        frame["model"] = x * frame.t
+        return frame.model.sum()
+
+    assert traced_values(Density.of(f, UNIT), [0.5]) == 1.5
+    assert frame.model.dtype == float
+
+
 def test_threads_trace_independently():
     def trace(a):
         return Density.of(lambda x: math.exp(a * x) if x > 0.5 else min(x, a), UNIT).trace()
@@ -159,6 +171,9 @@ def halves_for_ever(x):
         (lambda x: np.linalg.eigvalsh([[1, x], [x, 2]])[1], "numpy.linalg.eigvalsh"),
         (lambda x: abs(special.wofz(x + 1j)), "imaginary part"),
         (lambda x: np.interp(x, [0, 2, 1], [1, 2, 3]), "ascending"),
+        (lambda x: np.sum((np.ma.masked_invalid([1, inf]) - x) ** 2), "masked array"),
+        (lambda x: (column := pd.Series([1.0, 2.0]))[column < x].sum(), "pandas"),
+        (lambda x: (pd.Series([1.0, 2.0]) * x + pd.Series([1.0])).sum(), "labels differ"),
         (swallows_everything, "scipy.integrate.quad"),
         (halves_for_ever, "limit of 1024 ways"),
     ],

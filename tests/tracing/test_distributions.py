@@ -15,7 +15,7 @@ from hatbox.tracing.density import Density
 
 REAL, POSITIVE = (-np.inf, np.inf), (0, np.inf)
 #: Their densities are integrals or inverses that SciPy computes numerically.
-NO_FORMULA = {"ksone", "kstwo", "landau", "levy_stable", "studentized_range", "tukeylambda"}
+NO_FORMULA = {"ksone", "kstwo", "levy_stable", "studentized_range", "tukeylambda"}
 COSTLY_CDF = {"gausshyper", "genhyperbolic", "geninvgauss", "norminvgauss"}
 TABLE = [(name, shapes) for name, shapes in distcont + distdiscrete if name not in NO_FORMULA]
 DATA = np.random.default_rng(1).gamma(3.0, size=40)
@@ -301,7 +301,7 @@ def test_a_distribution_that_cannot_stand_for_a_density(distribution, message):
         Density.of(distribution, None)
 
 
-@pytest.mark.parametrize("name", ["landau", "tukeylambda", "kstwo"])
+@pytest.mark.parametrize("name", ["tukeylambda", "kstwo"])
 def test_a_family_without_a_formula_is_named(name):
     with pytest.raises(UnprovableError, match=f"a call of scipy.stats.{name}.pdf"):
         Density.of(getattr(stats, name)(*dict(distcont)[name]), None).trace()

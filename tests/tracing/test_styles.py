@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from tracing.fields import SAMPLED
 from tracing.styles import STYLES
 
 import hatbox as hb
@@ -24,11 +25,20 @@ def test_graph_agrees_with_function(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["interpolates_by_hand", "interpolates_evenly", "pchip", "huber_loop", "cleans_up", "catches_domain_error"]
+    "name",
+    [
+        "interpolates_by_hand",
+        "interpolates_evenly",
+        "pchip",
+        "huber_loop",
+        "cleans_up",
+        "catches_domain_error",
+        *SAMPLED,
+    ],
 )
 def test_graph_can_be_bounded(name):
     f, domain, options = STYLES[name]
-    x = np.linspace(*domain, 4001)
+    x = np.linspace(*domain, 4801)
     values = Density.of(f, domain).evaluate(x[1:] / 2 + x[:-1] / 2)
     integral = np.sum(np.exp(values) if options.get("log") else values) * (x[1] - x[0])
     low, high = hb.Sampler(f, domain, **options).log_normalizer

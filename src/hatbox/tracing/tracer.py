@@ -21,7 +21,7 @@ from hatbox.tracing.fusing import fuse
 from hatbox.tracing.rebinding.rebinder import Rebinder, is_rebound
 from hatbox.tracing.symbolic.branches import MAX_PATHS, TooManyPaths, explore
 from hatbox.tracing.symbolic.facts import Box
-from hatbox.tracing.symbolic.proxy import lift, native, node_of, scalar
+from hatbox.tracing.symbolic.proxy import MASKED_ARRAY, lift, native, node_of, scalar
 from hatbox.tracing.symbolic.registry import is_installed, is_library
 from hatbox.tracing.symbolic.session import Blocked, OverLimit, Session, Unsteady, Unwritable, Writable
 from hatbox.tracing.tabulation import tabulate
@@ -29,6 +29,11 @@ from hatbox.tracing.verification import unsteady
 
 _UNDEFINED = constant(math.nan)
 _FEW_PATHS = 16
+#: What to say of a failure inside some modules, whose own messages would mislead.
+_OBSTACLES = {
+    "pandas.": "a method of pandas that is given the variable (take the data out beforehand, with .to_numpy())",
+    "numpy.ma.": MASKED_ARRAY,
+}
 
 
 class Trace(NamedTuple):
@@ -82,10 +87,12 @@ def _most_telling(obstacles: list[Blocked]) -> Blocked:
 
 
 def refusal(blocked: Blocked) -> UnprovableError:
+    place, callee = _place(blocked.__traceback__)
     if isinstance(blocked, Unsteady):
-        return unsteady(f"uses {blocked.obstacle}{_place(blocked.__traceback__)}")
+        return unsteady(f"uses {blocked.obstacle}{place}")
+    obstacle = next((text for prefix, text in _OBSTACLES.items() if callee.startswith(prefix)), blocked.obstacle)
     return UnprovableError(
-        f"the density cannot be traced because of {blocked.obstacle}{_place(blocked.__traceback__)}, so no envelope "
+        f"the density cannot be traced because of {obstacle}{place}, so no envelope "
         "can be proven. Write that part with NumPy's functions, or pass allow_estimate=True to sample under an "
         "estimated envelope that is checked as it is used"
     )
@@ -167,12 +174,14 @@ def _unexpected(error: Exception) -> Blocked:
     return Blocked(obstacle).with_traceback(error.__traceback__)
 
 
-def _place(trail: TracebackType | None) -> str:
-    """The last line of the user's own code on the way to a failure."""
-    place = ""
+def _place(trail: TracebackType | None) -> tuple[str, str]:
+    """The last line of the user's own code on the way to a failure, and the module that it called."""
+    place = callee = ""
     for frame, line in traceback.walk_tb(trail):
         module, file = frame.f_globals.get("__name__") or "", frame.f_code.co_filename
         if is_rebound(frame) and not (is_library(module) or is_installed(module)):
             text = textwrap.shorten(linecache.getline(file, line), 80, placeholder=" ...")
-            place = f" ({PurePath(file).name}, line {line}{text and f': `{text}`'})"
-    return place
+            place, callee = f" ({PurePath(file).name}, line {line}{text and f': `{text}`'})", ""
+        else:
+            callee = callee or module
+    return place, callee

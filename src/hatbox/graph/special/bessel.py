@@ -23,7 +23,7 @@ from hatbox.graph.special.common import (
     whole,
 )
 from hatbox.graph.special.gamma import polygamma
-from hatbox.graph.special.modified_bessel import log_ive, log_kve, parity
+from hatbox.graph.special.modified_bessel import log_bessel_i, log_ive, log_kve, parity
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals import elementary
 from hatbox.intervals.arithmetic import Interval
@@ -144,6 +144,15 @@ def _spherical(name: str, order: Node, x: Node, derivative: Operand = False) -> 
     return y if name == "kv" else parity(as_node(n + (name == "yv")), x) * y
 
 
+def _hyp0f1(parameter: Node, z: Node) -> Node:
+    """DLMF 10.16.9 and 10.39.9."""
+    if (v := fixed(parameter, "the parameter of hyp0f1") - 1) < -0.5:
+        raise UnprovableError(f"the parameter of hyp0f1 is {v + 1:g}, and must be at least 0.5")
+    half = abs(z) ** 0.5
+    left = op.exp(math.lgamma(v + 1) - v * op.log(half)) * _cylinder("jv", v, 2 * half)
+    return op.where(op.positive(-z), left, op.exp(log_bessel_i(v, 2 * half) + 2 * half))
+
+
 # Airy's functions, in SciPy's order: Ai, Ai', Bi, Bi'
 
 _AIRY_FAR = 100.0
@@ -200,4 +209,5 @@ for _letter in "jy":
     define(f"{_letter}1", partial(_cylinder, f"{_letter}v", 1.0))
 for _letter in "jyik":
     define(f"spherical_{_letter}n", partial(_spherical, f"{_letter}v"))
+define("hyp0f1", _hyp0f1)
 define("airy", lambda x: tuple(airy(x, payload=kind) for kind in range(4)))

@@ -1,5 +1,5 @@
 """Rules for NumPy's functions. Importing the package registers them all."""
 
-from hatbox.tracing.numpy_rules import elementwise, indexing, linalg, reductions, shapes, tables
+from hatbox.tracing.numpy_rules import elementwise, indexing, linalg, linear_maps, reductions, shapes, tables
 
-__all__ = ["elementwise", "indexing", "linalg", "reductions", "shapes", "tables"]
+__all__ = ["elementwise", "indexing", "linalg", "linear_maps", "reductions", "shapes", "tables"]

@@ -49,8 +49,9 @@ def get(array: Any, key: Any) -> Any:
     if not isinstance(array, Traced):
         return array[parts]
     if array.axis is not None and (result := _along_data(array, parts)) is not None:
+        result.cells = result.cells.copy()
         if isinstance(result, TracedArray) and isinstance(array, TracedArray) and not any(map(np.ndim, parts)):
-            result.cells, result.source = result.cells.copy(), (array, parts)
+            result.source = array, parts
         return result
     cells = array.spelled_out()[parts]
     if isinstance(cells, np.ndarray):

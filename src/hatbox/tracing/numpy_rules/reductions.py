@@ -16,7 +16,7 @@ from hatbox.tracing.numpy_rules.elementwise import where as choose
 from hatbox.tracing.numpy_rules.shapes import broadcast_to, reshape, stack
 from hatbox.tracing.symbolic import complexes, layout
 from hatbox.tracing.symbolic.complexes import Complex, Element
-from hatbox.tracing.symbolic.proxy import Traced, TracedArray, lift, scalar, wrap
+from hatbox.tracing.symbolic.proxy import Traced, TracedArray, lift, plain, scalar, wrap
 from hatbox.tracing.symbolic.registry import RULES, rule
 from hatbox.tracing.symbolic.session import current
 
@@ -121,9 +121,9 @@ def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False,
 
 
 @rule(np.var)
-def _variance(a: Any, axis: Any = None, *, ddof: float = 0, keepdims: bool = False) -> Any:
-    squares = abs(lift(a) - mean(a, axis, keepdims=axis is not None)) ** 2
-    return reduce(np.add, squares, axis, keepdims=keepdims) / (_count(a, axis, keepdims) - ddof)
+def _variance(a: Any, axis: Any = None, *, ddof: float = 0, keepdims: bool = False, where: Any = True) -> Any:
+    squares = abs(lift(a) - mean(a, axis, keepdims=axis is not None, where=where)) ** 2
+    return reduce(np.add, squares, axis, keepdims=keepdims, where=where) / (_count(a, axis, keepdims, where) - ddof)
 
 
 @rule(np.average)
@@ -170,20 +170,22 @@ def _nearest(distances: Traced) -> Any:
 
 
 @rule(np.sort)
-def _sort(a: Any, axis: int = -1, **_: Any) -> Traced:
+def _sort(a: Any, axis: int | None = -1, **_: Any) -> Any:
     """An insertion network, which sorts without a branch."""
     entries = list(_moved(a, axis, 0))
     for end in range(1, len(entries)):
         for i in range(end, 0, -1):
             entries[i - 1 : i + 1] = [apply(ufunc, *entries[i - 1 : i + 1]) for ufunc in (np.minimum, np.maximum)]
-    return stack(entries, axis)
+    return stack(entries, axis or 0)
 
 
-@rule(np.median)
-def _median(a: Any, axis: int | None = None) -> Any:
-    ordered = _sort(_moved(a, axis, -1))
-    count = ordered.shape[-1]
-    return mean(ordered[..., (count - 1) // 2 : count // 2 + 1], -1)
+@rule(np.quantile)
+def _quantile(a: Any, q: Any, axis: int | None = None) -> Any:
+    ordered = _sort(_moved(a, axis, 0), 0)
+    position = plain(q, "a quantile") * (len(ordered) - 1)
+    below, above = (ordered[rounded(position).astype(int)] for rounded in (np.floor, np.ceil))
+    share = np.reshape(position % 1, position.shape + (1,) * (ordered.ndim - 1))
+    return (1 - share) * below + share * above if share.any() else below
 
 
 for _ufunc in _REDUCTIONS:
@@ -204,9 +206,12 @@ RULES |= {
     np.argmax: functools.partial(_position, np.greater),
     np.argmin: functools.partial(_position, np.less),
     np.std: lambda *args, **options: apply(np.sqrt, _variance(*args, **options)),
+    np.median: lambda a, axis=None: _quantile(a, 0.5, axis),
+    np.percentile: lambda a, q, axis=None: _quantile(a, np.divide(q, 100), axis),
+    np.ptp: lambda a, axis=None: reduce(np.maximum, a, axis) - reduce(np.minimum, a, axis),
     np.count_nonzero: lambda a, axis=None: reduce(np.add, truth(a), axis),
     np.isin: lambda element, tests: reduce(np.logical_or, lift(element)[..., None] == np.ravel(tests), -1),
     np.allclose: lambda *args, **options: reduce(np.logical_and, is_close(*args, **options)),
 }
-for _name in "sum", "prod", "max", "min", "mean":
+for _name in "sum", "prod", "max", "min", "mean", "var", "std":
     RULES[getattr(np, f"nan{_name}")] = functools.partial(_skipping_nan, RULES[getattr(np, _name)])

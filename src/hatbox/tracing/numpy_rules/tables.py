@@ -10,7 +10,7 @@ from hatbox.graph import operations as op
 from hatbox.intervals.piecewise import Piecewise
 from hatbox.tracing.numpy_rules.elementwise import Selection, elementwise, where
 from hatbox.tracing.symbolic.branches import raise_if
-from hatbox.tracing.symbolic.proxy import Traced, kind_of, known, lift, plain
+from hatbox.tracing.symbolic.proxy import extent, kind_of, known, lift, plain
 from hatbox.tracing.symbolic.registry import rule
 from hatbox.tracing.symbolic.session import Blocked, current
 
@@ -47,13 +47,9 @@ def look_up(array: NDArray[Any], indices: Sequence[Any]) -> Any:
     for index, length in zip(map(lift, indices), array.shape, strict=False):
         if np.any(index >= length) or np.any(index < -length):
             raise IndexError(f"an index is out of bounds for an axis of size {length}")
-        wrapped.append(where(index < 0, index + length, index) if _may_be_negative(index) else index)
+        lowest, _ = extent(index.values if isinstance(index, Selection) else index)
+        wrapped.append(where(index < 0, index + length, index) if lowest < 0 else index)
     return entry(array, wrapped)
-
-
-def _may_be_negative(index: Traced) -> bool:
-    cells = (index.values if isinstance(index, Selection) else index).cells
-    return any(current().facts.range(cell)[0] < 0 for cell in cells.ravel().tolist())
 
 
 def entry(array: NDArray[Any], indices: Sequence[Any]) -> Any:

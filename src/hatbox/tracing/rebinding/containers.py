@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hatbox.tracing.numpy_rules.elementwise import is_selection
+from hatbox.tracing.rebinding.columns import is_labelled
 from hatbox.tracing.symbolic.proxy import Traced, TracedArray, holds_traced, lift, plain
 from hatbox.tracing.symbolic.session import Writable, current
 
@@ -125,7 +126,7 @@ def copy(value: Any, rebinder: "Rebinder") -> Any:
     if cls is functools.partial:
         keywords = {name: rebinder.adapt(item) for name, item in value.keywords.items()}
         return functools.partial(rebinder.adapt(value.func), *map(rebinder.adapt, value.args), **keywords)
-    return copying.copy(value) if cls in (set, collections.deque, bytearray) else NotImplemented
+    return copying.copy(value) if cls in (set, collections.deque, bytearray) or is_labelled(value) else NotImplemented
 
 
 def _adapted(items: Sequence[Any], rebinder: "Rebinder") -> Sequence[Any]:

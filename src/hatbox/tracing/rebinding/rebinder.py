@@ -18,9 +18,10 @@ from typing import Any
 import numpy as np
 
 from hatbox.errors import UnprovableError
+from hatbox.tracing.numpy_rules import linear_maps
 from hatbox.tracing.numpy_rules.indexing import mapped
 from hatbox.tracing.numpy_rules.shapes import as_array
-from hatbox.tracing.rebinding import containers, merging, randomness
+from hatbox.tracing.rebinding import columns, containers, merging, randomness
 from hatbox.tracing.rebinding.views import (
     ClassView,
     LibraryView,
@@ -103,6 +104,11 @@ def _for_library(value: Any) -> Any:
     return value if _is_changed(value) else original(value)
 
 
+def _method_rule(function: Any) -> Callable[..., Any] | None:
+    found = isinstance(function, MethodType) and find_rule(function.__func__)
+    return MethodType(found, function.__self__) if found else None
+
+
 def _iterates(function: Any, decisions: int) -> bool:
     """Whether a call is to a solver that has begun to branch on the variable. Following it would be hopeless."""
     return decisions > 0 and module_of(function).startswith(("scipy.optimize", "scipy.integrate._ivp"))
@@ -150,8 +156,12 @@ class Rebinder:
 
     def call(self, function: Any, args: Sequence[Any], options: Mapping[str, Any]) -> Any:
         """Call a library function, given that some argument is traced."""
-        if not (replacement := find_rule(function)) and isinstance(function, MethodType):
-            replacement = (found := find_rule(function.__func__)) and MethodType(found, function.__self__)
+        if any(map(columns.is_labelled, args)):
+            return columns.call(self._divert, function, args, options)
+        return self._divert(function, args, options)
+
+    def _divert(self, function: Any, args: Sequence[Any], options: Mapping[str, Any]) -> Any:
+        replacement = find_rule(function) or _method_rule(function) or linear_maps.rule_for(function, args, options)
         if not replacement:
             return self._blaming(function, self._traced_through(function), args, options, expected=())
         # Where the fault may be the rule's, the function must not take it for its own and catch it.
@@ -194,8 +204,10 @@ class Rebinder:
         return frame is not None
 
     def has_operators(self, value: Any) -> bool:
-        """Whether a value is an instance of a class that does its own arithmetic with numbers."""
-        return type(value) is ObjectView and any(hasattr(value.__class__, name) for name in ("__rmul__", "__radd__"))
+        """Whether a value is an instance of a class of the user's that does its own arithmetic with numbers."""
+        cls = value.__class__
+        own = type(value) is ObjectView and not is_installed(cls.__module__)
+        return own and (hasattr(cls, "__rmul__") or hasattr(cls, "__radd__"))
 
     def _blaming(
         self, function: Any, run: Callable[..., Any], args: Any, options: Any, expected: tuple[type[Exception], ...]

@@ -12,7 +12,8 @@ from scipy import interpolate
 from hatbox.arrays import Floats
 from hatbox.intervals.piecewise import Piecewise
 from hatbox.tracing.numpy_rules import tables
-from hatbox.tracing.symbolic.proxy import lift, plain
+from hatbox.tracing.numpy_rules.linear_maps import image
+from hatbox.tracing.symbolic.proxy import holds_traced, lift, plain
 from hatbox.tracing.symbolic.registry import RULES, rule
 from hatbox.tracing.symbolic.session import Blocked
 
@@ -109,6 +110,23 @@ def _interp1d(table: Any, x: Any) -> Any:
     else:
         fill = [table._fill_value_below.item(), table._fill_value_above.item()]
     return tables.outside(x, knots, inside, *fill)
+
+
+def _through_traced_values(make: Any, x: Any, y: Any, *args: Any, **options: Any) -> Any:
+    """An interpolator of values that depend on the variable. At fixed points it is linear in them."""
+    if holds_traced((x, args, options)):
+        raise Blocked(f"a {make.__name__} whose knots depend on the variable (np.interp can do that)")
+
+    def evaluate(points: Any) -> Any:
+        if holds_traced(points):
+            raise Blocked(f"a {make.__name__} whose values and argument both depend on the variable")
+        return image(lambda values: make(x, values, *args, **options)(points), y)
+
+    return evaluate
+
+
+for _make in interpolate.interp1d, interpolate.CubicSpline, interpolate.make_interp_spline:
+    RULES[_make] = functools.partial(_through_traced_values, _make)
 
 
 def _tensor_spline(knots: Sequence[Floats], degrees: Sequence[int], coefficients: Floats, point: Sequence[Any]) -> Any:

@@ -12,6 +12,7 @@ import scipy.special
 from hatbox.graph.special import FUNCTIONS, complex_loggamma
 from hatbox.tracing.numpy_rules.elementwise import as_ufunc, cast, elementwise, kind
 from hatbox.tracing.numpy_rules.reductions import reduce
+from hatbox.tracing.scipy_rules import hypergeometric  # noqa: F401 (it registers rules)
 from hatbox.tracing.symbolic import complexes
 from hatbox.tracing.symbolic.complexes import Complex
 from hatbox.tracing.symbolic.proxy import lift
@@ -77,6 +78,13 @@ for _name in FUNCTIONS | _OF_COMPLEX:
 def _spherical_harmonic(n: int, m: int, theta: Any, phi: Any) -> Any:
     scale = math.sqrt((2 * n + 1) / (4 * math.pi) * (math.factorial(n - m) / math.factorial(n + m)))
     return scale * scipy.special.lpmv(m, n, np.cos(theta)) * np.exp(1j * m * phi)
+
+
+def _hankel(sign: int, v: Any, z: Any) -> Any:
+    return scipy.special.jv(v, z) + sign * 1j * scipy.special.yv(v, z)
+
+
+RULES |= {scipy.special.hankel1: partial(_hankel, 1), scipy.special.hankel2: partial(_hankel, -1)}
 
 
 @rule(scipy.special.logsumexp)

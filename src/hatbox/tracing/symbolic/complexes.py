@@ -9,7 +9,7 @@ import numpy as np
 
 from hatbox.graph import operations as op
 from hatbox.graph.logic import FALSE, TRUE, disjunction, negation
-from hatbox.graph.nodes import CONSTANT, Node
+from hatbox.graph.nodes import CONSTANT, Node, constant
 from hatbox.tracing.symbolic import reals
 
 
@@ -121,6 +121,12 @@ def cos(z: Complex) -> Complex:
     return Complex(op.cos(z.real) * op.cosh(z.imag), -op.sin(z.real) * op.sinh(z.imag))
 
 
+def arcsin(z: Complex) -> Complex:
+    # The conjugates put a real z on the side of the cut that NumPy takes.
+    minus, plus = sqrt(ONE - z.conjugate()).conjugate(), sqrt(ONE + z)
+    return Complex(reals.arctan2(z.real, (minus * plus).real), op.arcsinh((minus.conjugate() * plus).imag))
+
+
 def equal(a: Complex, b: Complex) -> Node:
     return op.both(reals.equal(a.real, b.real), reals.equal(a.imag, b.imag))
 
@@ -152,6 +158,8 @@ FUNCTIONS: dict[np.ufunc, Callable[..., Element]] = {
     np.sin: sin,
     np.cos: cos,
     np.tan: lambda z: sin(z) / cos(z),
+    np.arcsin: arcsin,
+    np.arccos: lambda z: as_complex(constant(math.pi / 2)) - arcsin(z),
     np.sinh: lambda z: -UNIT * sin(UNIT * z),
     np.cosh: lambda z: cos(UNIT * z),
     np.tanh: lambda z: -UNIT * sin(UNIT * z) / cos(UNIT * z),

@@ -20,6 +20,7 @@ from hatbox.tracing.symbolic.session import Blocked, Unwritable, current
 
 #: Truth values, whole, real and complex numbers, each of which can stand for those before it.
 KINDS = {"b": np.dtype(bool), "i": np.dtype(int), "f": np.dtype(float), "c": np.dtype(complex)}
+MASKED_ARRAY = "arithmetic with a masked array (leave its masked entries out first, with .compressed())"
 _METHODS = (
     "all any argmax argmin clip conj conjugate copy cumprod cumsum diagonal dot max mean min prod ravel repeat round "
     "searchsorted squeeze std sum swapaxes take trace var"
@@ -77,8 +78,7 @@ class Traced:
     """A number, or with `TracedArray` an array. Its `kind` is a key of `KINDS`."""
 
     __slots__ = ("_shape", "cells", "is_native", "kind")
-    # With these, the operators of pandas and of masked arrays defer to ours.
-    __pandas_priority__ = __array_priority__ = 10_000
+    __pandas_priority__ = 10_000
     # Or Python would iterate over a scalar by indexing it, and find it empty.
     __iter__: Any = None
 
@@ -361,10 +361,11 @@ def operand(value: Any) -> Traced | NDArray[Any]:
 
 def _refuse_annotated(value: Any) -> None:
     """Refuse an array whose arithmetic depends on more than its numbers."""
-    if type(value).__module__.startswith("numpy.ma"):
-        raise Blocked("arithmetic with a masked array (leave the masked entries out first, with .compressed())")
-    if hasattr(type(value), "unit") or hasattr(type(value), "units"):
-        raise Blocked("arithmetic with a quantity that has units (take its plain value first)")
+    cls = value.__class__
+    if cls.__name__ == "MaskedArray":
+        raise Blocked(MASKED_ARRAY)
+    if hasattr(cls, "units") or hasattr(cls, "decompose"):  # as in Pint and Astropy
+        raise Blocked("arithmetic with physical units (take the plain value of each quantity first)")
 
 
 def lift(value: Any) -> Traced:
@@ -395,6 +396,18 @@ def plain(value: Any, role: str) -> NDArray[Any]:
     if (numbers := known(value)) is None:
         raise Blocked(f"{role} that depends on the variable")
     return numbers
+
+
+def plain_number(value: Any, role: str) -> float:
+    if (array := plain(value, role)).size != 1:
+        raise Blocked(f"{role} that is an array")
+    return float(array.item())
+
+
+def extent(value: Any) -> tuple[float, float]:
+    """Bounds on all the entries of a real array, throughout the domain."""
+    ranges = [current().facts.range(cell) for cell in lift(value).cells.ravel().tolist()]
+    return min(low for low, _ in ranges), max(high for _, high in ranges)
 
 
 def on_objects(function: Any, /, *args: Any, **options: Any) -> Any:

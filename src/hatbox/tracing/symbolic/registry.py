@@ -29,7 +29,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 RULES: dict[Any, Callable[..., Any]] = {}
 _STAND_INS: dict[type, Callable[[Any], Any]] = {}
-_SCIPY_RULES = {"integrate", "interpolate", "linalg", "special", "stats"}
+_SCIPY_RULES = {"integrate", "interpolate", "linalg", "spatial", "special", "stats"}
 _LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "numba", "pandas", "matplotlib", "mpmath", "sympy", "hatbox"}
 
 

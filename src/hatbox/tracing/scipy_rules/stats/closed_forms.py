@@ -4,11 +4,11 @@ import inspect
 import math
 from collections.abc import Callable
 from fractions import Fraction
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from scipy import special, stats
+from scipy import interpolate, special, stats
 
 from hatbox.graph import operations as op
 from hatbox.graph.derivatives import differentiate
@@ -18,7 +18,7 @@ from hatbox.tracing.numpy_rules import tables
 from hatbox.tracing.numpy_rules.elementwise import elementwise
 from hatbox.tracing.scipy_rules.special import logsumexp
 from hatbox.tracing.scipy_rules.stats.guards import choose
-from hatbox.tracing.symbolic.proxy import Traced, holds_traced, lift, plain
+from hatbox.tracing.symbolic.proxy import Traced, holds_traced, lift, plain_number
 from hatbox.tracing.symbolic.registry import RULES, rule
 from hatbox.tracing.symbolic.session import Blocked, current
 
@@ -43,12 +43,6 @@ def _replace_with_log(family: Any, method: str, logarithm: Formula) -> Formula:
 
 def _log_density(family: Any) -> Callable[[Formula], Formula]:
     return partial(_replace_with_log, family, "pmf" if isinstance(family, stats.rv_discrete) else "pdf")
-
-
-def _number(value: Any, role: str) -> float:
-    if (array := plain(value, role)).size != 1:
-        raise Blocked(f"{role} that is an array")
-    return float(array.item())
 
 
 def _series(count: float, name: str) -> Any:
@@ -80,7 +74,7 @@ def _ncx2(x: Any, df: Any, nc: Any) -> Any:
 @_log_density(stats.ncf)
 def _ncf(x: Any, dfn: Any, dfd: Any, nc: Any) -> Any:
     """A Poisson mixture of beta prime laws, cut where the terms have fallen below rounding."""
-    a, b, mean = (_number(each, "a parameter of stats.ncf") / 2 for each in (dfn, dfd, nc))
+    a, b, mean = (plain_number(each, "a parameter of stats.ncf") / 2 for each in (dfn, dfd, nc))
     odds = x * (a / b)
     central = math.log(a / b) + special.xlogy(a - 1, odds) - (a + b) * np.log1p(odds) - special.betaln(a, b)
     if mean == 0:
@@ -94,7 +88,7 @@ def _ncf(x: Any, dfn: Any, dfd: Any, nc: Any) -> Any:
 @_log_density(stats.nct)
 def _nct(x: Any, df: Any, nc: Any) -> Any:
     """The integral of ``s**df * exp(u * s - s**2 / 2)``, by a trapezoidal rule in log s that is exact to rounding."""
-    df, nc = (_number(each, "a parameter of stats.nct") for each in (df, nc))
+    df, nc = (plain_number(each, "a parameter of stats.nct") for each in (df, nc))
     lowest, highest = ((u + math.hypot(u, 2 * math.sqrt(df + 1))) / 2 for u in (-abs(nc), abs(nc)))
     step = 0.6 / math.sqrt(highest**2 + df + 20)
     start = math.log(lowest) - 40 / (df + 1) - 9 / math.sqrt(df + 1)
@@ -113,6 +107,25 @@ def _kstwobign(x: Any) -> Any:
     right = sum((-1) ** (k - 1) * k**2 * np.exp(2 * (1 - k**2) * x**2) for k in (2, 3, 4))
     near = math.log(8 * math.sqrt(2 * math.pi) / math.pi**2) + 2 * np.log(t) - t + np.log(left)
     return choose(x < 1, near, np.log(8 * x) - 2 * x**2 + np.log1p(np.maximum(right, -0.5)))
+
+
+@_log_density(stats.landau)
+def _landau(x: Any) -> Any:
+    """Both tails in closed form, and a spline through what SciPy's values have besides."""
+    loss = math.pi / 2 * x + math.log(math.pi / 2)
+    rest, edge = _landau_rest(), -7.0
+    inverse = np.exp(1 + np.minimum(loss, edge))
+    # The saddle-point series takes over where SciPy's values are about to underflow.
+    left = -(1 + loss) / 2 - _LOG_ROOT_2PI + inverse * (1 / 24 - inverse * (1 / 48 - inverse * (161 / 5760)))
+    right = current().rebinder.adapt(rest)(np.clip(np.arcsinh(loss), rest.t[0], rest.t[-1])) - np.log1p(loss**2)
+    return math.log(math.pi / 2) - np.exp(-1 - loss) + choose(loss < edge, left, right)
+
+
+@cache
+def _landau_rest() -> Any:
+    loss = np.sinh(np.concatenate([np.arange(-2.66, 6, 0.02), np.arange(6, 42, 0.1)]))
+    density = stats.landau.pdf((loss - math.log(math.pi / 2)) / (math.pi / 2)) / (math.pi / 2)
+    return interpolate.make_interp_spline(np.arcsinh(loss), np.log(density) + np.exp(-1 - loss) + np.log1p(loss**2), 7)
 
 
 @_log_density(stats.jf_skew_t)
@@ -154,7 +167,7 @@ def _dpareto_lognorm(x: Any, u: Any, s: Any, a: Any, b: Any) -> Any:
 @_log_density(stats.irwinhall)
 def _irwinhall(x: Any, n: Any) -> Any:
     """A polynomial on each unit step, measured from the nearer end, where it is an exact power."""
-    count = int(_number(n, "the count of stats.irwinhall"))
+    count = int(plain_number(n, "the count of stats.irwinhall"))
     if not 1 <= count <= 100:
         raise Blocked("stats.irwinhall with a count outside 1 to 100")
 
@@ -178,7 +191,7 @@ def _skellam(k: Any, mu1: Any, mu2: Any) -> Any:
 def _zipfian(k: Any, a: Any, n: Any) -> Any:
     if not holds_traced([a, n]):
         return np.log(stats.zipfian.pmf(1, a, n)) - a * np.log(k)
-    if (count := _number(n, "the count of stats.zipfian")) > MAX_TABLE:
+    if (count := plain_number(n, "the count of stats.zipfian")) > MAX_TABLE:
         raise Blocked(f"stats.zipfian with a variable exponent and more than {MAX_TABLE} values")
     return -a * np.log(k) - logsumexp(-lift(a)[..., None] * np.log(np.arange(1, count + 1)), axis=-1)
 
@@ -201,7 +214,7 @@ _replace_with_log(stats.nbinom, "sf", lambda k, n, p: np.log(special.betaincc(n,
 @rule(type(stats.nchypergeom_fisher)._pmf, type(stats.poisson_binom)._pmf)  # type: ignore[attr-defined]
 def _tabulated_pmf(family: Any, k: Any, *shapes: Any, **named: Any) -> Any:
     """Look the probabilities of a family with few values up in a table of SciPy's own."""
-    numbers = [_number(each, f"a parameter of stats.{family.name}") for each in (*shapes, *named.values())]
+    numbers = [plain_number(each, f"a parameter of stats.{family.name}") for each in (*shapes, *named.values())]
     low, high = map(int, family._get_support(*numbers))
     if high - low > MAX_TERMS:
         raise Blocked(f"stats.{family.name} with more than {MAX_TERMS} values")

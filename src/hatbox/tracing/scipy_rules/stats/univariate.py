@@ -6,7 +6,7 @@ do that part, and then trace the family's own private formula, such as `_logpdf`
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
@@ -89,9 +89,7 @@ def _has_log_form(family: Any, method: str) -> bool:
 
 def _evaluate(method: str, family: Any, /, *args: Any, **options: Any) -> Any:
     """What SciPy's public `method` does."""
-    x, *args = args or [options.pop("x" if "x" in options else "k")]  # type: ignore[assignment]
-    shapes, loc, scale = family._parse_args(*args, **options)
-    x, loc, scale, *shapes = [_as_array(each) for each in (x, loc, scale, *shapes)]
+    x, loc, scale, *shapes = _arguments(family, args, options)
     opened, z = current().rebinder.open(family), lift(x) - loc
     discrete = isinstance(family, stats.rv_discrete)
     z = z if discrete else z / scale
@@ -104,6 +102,23 @@ def _evaluate(method: str, family: Any, /, *args: Any, **options: Any) -> Any:
     open_ends = family._support_mask == family._open_support_mask
     y = within(method, z, opened._get_support(*shapes), y, discrete, open_ends)
     return require(method, opened._argcheck(*shapes), require(method, scale > 0, y))
+
+
+def _quantile(method: str, family: Any, /, *args: Any, **options: Any) -> Any:
+    """What `ppf` or `isf` does."""
+    q, loc, scale, *shapes = _arguments(family, args, options)
+    opened = current().rebinder.open(family)
+    with _blaming(family, method):
+        z = _standard(opened, method, lift(q), shapes)
+    valid = np.logical_and(opened._argcheck(*shapes), scale > 0)
+    return choose(valid, choose((q >= 0) & (q <= 1), z * scale + loc, np.nan), np.nan)
+
+
+def _arguments(family: Any, args: Sequence[Any], options: dict[str, Any]) -> list[Any]:
+    """The argument of a public method, followed by the location, the scale and the shapes."""
+    x, *rest = args or [options.pop(next(name for name in "xkq" if name in options))]
+    shapes, loc, scale = family._parse_args(*rest, **options)
+    return [lift(each) if holds_traced(each) else np.asarray(each) for each in (x, loc, scale, *shapes)]
 
 
 @contextmanager
@@ -121,10 +136,6 @@ def _blaming(family: Any, method: str) -> Iterator[None]:
 
 def _is_scipys(family: Any) -> bool:
     return type(family).__module__.startswith("scipy.")
-
-
-def _as_array(value: Any) -> Any:
-    return lift(value) if holds_traced(value) else np.asarray(value)
 
 
 def _standard(opened: Any, method: str, z: Any, shapes: list[Any]) -> Any:
@@ -149,6 +160,9 @@ for _classes, _rule in (_FAMILIES, _evaluate), ((rv_continuous_frozen, rv_discre
     for _class, _method in itertools.product(_classes, BEYOND):
         if hasattr(_class, _method):
             RULES[getattr(_class, _method)] = partial(_rule, _method)
+for _method in "ppf", "isf":
+    RULES[getattr(stats.rv_continuous, _method)] = partial(_quantile, _method)
+    RULES[getattr(rv_continuous_frozen, _method)] = partial(_evaluate_frozen, _method)
 
 
 class _Frozen:
