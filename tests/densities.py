@@ -9,6 +9,7 @@ from scipy import special, stats
 
 REAL, POSITIVE, UNIT = (-inf, inf), (0, inf), (0, 1)
 ROOT_2PI = math.sqrt(2 * pi)
+DOUBLE_WELL = pi / sqrt(32) * exp(1 / 8) * (special.iv(-1 / 4, 1 / 8) + special.iv(1 / 4, 1 / 8))
 
 
 class Case(NamedTuple):
@@ -35,6 +36,7 @@ FAR_FIELDS = {
     "inf times zero": Case(lambda x: x**50 * exp(-x), POSITIVE, math.gamma(51)),
     "inf over inf": Case(lambda x: exp(x) / (1 + exp(x)) ** 2, REAL, 1),
     "inf minus inf": Case(lambda x: exp(x - x * x), REAL, sqrt(pi) * exp(0.25)),
+    "polynomial exponent": Case(lambda x: exp(x * x - x**4), POSITIVE, DOUBLE_WELL),
     "Gumbel": Case(lambda x: exp(x - exp(x)), REAL, 1),
     "Rice": Case(lambda x: x * exp(-(x * x + 100) / 2) * special.i0(10 * x), POSITIVE, 1),
     "difference of exponentials": Case(lambda x: exp(-x) - 2 * exp(-2 * x) + exp(-3 * x), POSITIVE, 1 / 3),
@@ -73,6 +75,15 @@ DIFFERENCES = {
         3 / 16,
     ),
 }
+CANCELLING_TAILS = {
+    "arctangent": Case(lambda x: 1 - x * np.arctan(1 / x), POSITIVE, pi / 4),
+    "from a right angle": Case(lambda x: (pi / 2 - np.arctan(x)) ** 2, POSITIVE, pi * log(2)),
+    "rational": Case(lambda x: (x * x + 3) / (x * x + 1) - 1, REAL, 2 * pi),
+    "logarithms": Case(lambda x: log(x + 1) - log(x) - 1 / (x + 1), (1, inf), 1 - log(2)),
+    "exponentially small": Case(lambda x: 1 / np.tanh(x) - 1, (1, inf), -math.log1p(-exp(-2))),
+    "one minus Student's cdf": Case(lambda x: 1 - stats.t.cdf(x, 3), POSITIVE, sqrt(3) / pi),
+    "Catalan": Case(lambda k: special.binom(2 * k, k) / 4**k / (k + 1), POSITIVE, 2, True),
+}
 POLES = {
     "at zero": Case(lambda x: x**-0.9, UNIT, 10),
     "half the mass below 1e-300": Case(lambda x: x**-0.999 * exp(-x), POSITIVE, math.gamma(0.001)),
@@ -94,6 +105,8 @@ REMOVABLE = {
     "shifted sinc": Case(lambda x: (sin(x - 3) / (x - 3)) ** 2, REAL, pi),
     "third order": Case(lambda x: (x - sin(x)) / x**3, REAL, pi / 2),
     "grating": Case(lambda x: (sin(10 * x) / sin(x)) ** 2, (0, 2 * pi), 20 * pi),
+    "grating on the whole line": Case(lambda x: (sin(3 * x) / sin(x) * sin(x / 3) / x) ** 2, REAL, pi),
+    "sixty removable points": Case(lambda x: (sin(2 * x) / np.tan(x)) ** 2, (-31 * pi, 31 * pi), 93 * pi),
     "poles that cancel": Case(lambda x: 1 / np.tanh(x) - 1 / x, UNIT, log(np.sinh(1))),
     "no correct digit": Case(lambda x: x - sin(x), (0, 1e-9), 1e-36 / 24),
 }
@@ -103,8 +116,10 @@ ZEROS = {
     "sign never settled": Case(lambda x: (1.5 + sin(x) + cos(x)) * exp(-x * x), REAL, sqrt(pi) * (1.5 + exp(-0.25))),
     "guarded root": Case(lambda x: math.sqrt(1 - x * x) if -1 < x < 1 else 0, REAL, pi / 2),
     "far box": Case(lambda x: np.where((x > 1e12) & (x < 1e12 + 1), 1, 0), REAL, 1),
+    "far box with long digits": Case(lambda x: 1.0 * (abs(x - 1234567891234.5677) < 0.5), REAL, 1),
     "0/0 replaced": Case(lambda x: np.nan_to_num(np.maximum(x, 0) ** 2 / np.maximum(x, 0), nan=1), (-1, 1), 1.5),
     "gaps": Case(lambda x: np.floor(x) % 3, (0, 30), 30),
+    "fractional part": Case(lambda x: (x - np.floor(x)) / x**2, (1, inf), 1 - np.euler_gamma),
     "endless jumps": Case(lambda x: np.floor(1 / x) % 2, UNIT, log(2)),
 }
 DISCRETE = {
@@ -118,6 +133,9 @@ DISCRETE = {
     "Gauss-Kuzmin": Case(lambda k: -np.log2(1 - 1 / (k + 1) ** 2), (1, inf), 1, True),
     "0/0 at one point": Case(lambda k: np.nan_to_num(k / k, nan=3), (0, 4), 7, True),
     "smooth beyond 2**53": Case(lambda k: exp(-k * 1e-17), POSITIVE, 1e17, True),
+    "binomial past its end": Case(
+        lambda k: exp(-special.gammaln(k + 1) - special.gammaln(21 - k)), POSITIVE, 2**20 / math.factorial(20), True
+    ),
     "one point": Case(lambda k: 1.0, (5, 5), 1, True),
 }
-CASES = SCALES | FAR_FIELDS | DIFFERENCES | POLES | REMOVABLE | ZEROS | DISCRETE
+CASES = SCALES | FAR_FIELDS | DIFFERENCES | CANCELLING_TAILS | POLES | REMOVABLE | ZEROS | DISCRETE

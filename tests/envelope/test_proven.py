@@ -6,6 +6,7 @@ import flint
 import numpy as np
 import pytest
 from densities import CASES, REAL
+from scipy import stats
 
 from hatbox.bounds.cells import last_points
 from hatbox.envelope.proven import prove
@@ -70,6 +71,9 @@ def test_the_density_lies_between_squeeze_and_hat(name):
         ("from a root", lambda x: 1 - x / (1 + x * x).sqrt()),
         ("one minus a power", lambda x: 1 - (1 - (-x).exp()) ** 5),
         ("expanded fourth power", lambda x: (x - 1) ** 4),
+        ("arctangent", lambda x: 1 - x * (1 / x).atan()),
+        ("logarithms", lambda x: (x + 1).log() - x.log() - 1 / (x + 1)),
+        ("grating on the whole line", lambda x: ((3 * x).sin() / x.sin() * (x / 3).sin() / x) ** 2),
         ("at one", lambda x: (1 - x**3) ** -0.9),
         ("half the mass below 1e-300", lambda x: x**-0.999 * (-x).exp()),
     ],
@@ -96,6 +100,17 @@ def test_a_costly_density_is_tested_against_parabolas_that_agree_with_it():
     for offset in -1e-3, -1e-9, 1e-9, 1e-3:
         accepted = envelope.accept(cell, t, np.exp(y + offset - envelope.bands.log_scale))
         assert (accepted == (offset < 0))[y > envelope.bands.log_scale - 690].all()
+
+
+def test_a_peak_keeps_its_shape_where_huge_terms_cancel():
+    mean = 1e15
+    envelope = envelope_of(lambda k: stats.poisson.logpmf(k, mean), (0, np.inf), log=True, discrete=True)
+    k = mean + np.round(np.arange(-4, 5) * mean**0.5)
+    with flint.ctx.workprec(200):
+        exact = [float(each * flint.arb(np.log(mean)) - mean - (each + 1).lgamma()) for each in map(flint.arb, k)]
+    error = envelope.log_density(k) - exact
+    assert np.ptp(error) < 1e-5
+    assert np.abs(error).max() < np.diff(envelope.log_normalizer) / 2
 
 
 def test_the_mass_beyond_the_floats_is_bounded_where_the_slope_shows():

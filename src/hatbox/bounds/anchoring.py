@@ -43,7 +43,7 @@ def anchor(root: Node, x: Node, origin: float) -> Node:
     near = Ranges(at_origin, blurred=True)
     new = {x: x + origin}
     for node in walk([root], skip=new) if root is not x else ():
-        new[node] = node.with_args(*[new[arg] for arg in node.args])
+        new[node] = _shifted(node, x, origin) or node.with_args(*[new[arg] for arg in node.args])
         if (line := _line_through(x, node, origin, near)) is not None:
             new[node] = line
             near[node] = Ranges({x: iv.ZERO})[line]
@@ -92,6 +92,15 @@ def _fraction(node: Node, depth: int = 0) -> tuple[Node, Node]:
     if node.op is op.add:
         return (a + c, b) if b is d else (a * d + c * b, b * d)
     return (a * c, b * d) if node.op is op.multiply else (a * d, b * c)
+
+
+def _shifted(node: Node, x: Node, origin: float) -> Node | None:
+    """``x - c`` or ``c - x``, for a c near the origin. Their difference is exact, but ``t + origin`` would round."""
+    for term, number in (node.args, node.args[::-1]) if node.op is op.add else ():
+        if number.op is CONSTANT and term in (x, -x):
+            gap = number + (origin if term is x else -origin)
+            return term + gap if np.all(np.abs(gap.payload) < abs(origin) / 2) else None
+    return None
 
 
 def _line_through(x: Node, node: Node, origin: float, near: Ranges) -> Node | None:

@@ -20,6 +20,7 @@ from hatbox.intervals.arithmetic import Interval
 
 # Distances in s, from a start near the limits of float64.
 _PROBES = np.array([0, 1, 3, 10, 30, 100, 300, 1e3, 1e4, 1e5, 1e6])
+_MODERATE = np.round(np.geomspace(1e9, 1e12, 64))
 # Stands for a logarithm of -inf, so that differences are defined.
 _NOTHING = -1e300
 
@@ -60,6 +61,9 @@ def remainders(chart: Chart, ends: Sequence[End], log_negligible: float) -> list
         found = [_bound(end, chart.origin, values[:, i], slopes[:, i, 0]) for i, end in enumerate(ends)]
         if all(each and each.log_mass <= log_negligible for each in found):
             break
+    for i, end in enumerate(ends):
+        if not found[i]:
+            _refuse_level_oscillation(chart, end, values[1, i, 1:])
     return [
         found[i] or estimate(end, end.place(chart.origin), distances[i], values[:, i, 1:]) for i, end in enumerate(ends)
     ]
@@ -88,6 +92,15 @@ def _bound(end: End, origin: float, values: Floats, slope: Floats) -> Remainder 
     if fastest <= 0 and least > -np.inf:
         raise _divergence(end, place, "is not integrable")
     return Remainder(most - math.log(min(slowest, 1e300)), True, place) if slowest > 0 and most < np.inf else None
+
+
+def _refuse_level_oscillation(chart: Chart, end: End, ceilings: Floats) -> None:
+    """A bound on g that stays level may come of rounding, but not if g reaches it where floats still follow a phase."""
+    if np.ptp(ceilings) < 1:
+        t = end.direction * _MODERATE**end.outward
+        least, most = chart.enclose(iv.point(t))[0] + np.log(np.abs(t)) - ceilings[-1]
+        if np.mean((most - least < 0.1) & (np.abs(most) < 2)) > 0.2:
+            raise _divergence(end, end.place(chart.origin), "does not appear to be integrable")
 
 
 def estimate(end: End, place: str, distances: Floats, enclosures: Floats) -> Remainder:

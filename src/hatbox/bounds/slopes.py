@@ -55,7 +55,7 @@ def _algebraic_elasticity(node: Node, of_args: list[Node]) -> Node | None:
     if node.op is op.anchored:
         # Its derivative is order * t**(order - 1) times a number in the same interval as the coefficient.
         coefficient = node.args[2]
-        return as_node(float(node.payload[0]) * (coefficient / coefficient))
+        return as_node(float(node.payload[0]) * of_args[1] * (coefficient / coefficient))
     return None
 
 

@@ -27,6 +27,8 @@ from hatbox.intervals.wide import Wide, is_saturated
 _MOST_CELLS = 30_000
 _MOST_WORK = 10**8  # cells times the cost of one
 _ROUND = 512
+_CLEAR = 1e6
+_FLAT_ROUNDING = 1e-12  # relative to the values nearby
 
 
 class UndefinedError(HatboxError):
@@ -174,7 +176,10 @@ class _Judge:
             if isinstance(error, UndefinedError) and self.condition.culprit and self.condition.culprit.op is CONSTANT:
                 error.witness = witness
             raise error
-        widths = np.nan_to_num(values[1, 0] - values[0, 0], posinf=0.0).reshape(points.shape)
+        low, high = values.reshape(2, *points.shape)
+        widths = np.nan_to_num(high - low, posinf=0.0)
+        # Well above zero a width comes of a steep slope, and says little of the rounding at a minimum.
+        widths = np.where(low > _CLEAR * widths, np.minimum(widths, _FLAT_ROUNDING * low), widths)
         # The smaller width, or a huge value at one end would excuse too much. An exact end says nothing.
         rounding: Floats = np.where(widths.all(axis=0), widths.min(axis=0), widths.max(axis=0))
         return 4 * (rounding + cells.SLIVER)

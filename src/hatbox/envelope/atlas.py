@@ -43,6 +43,11 @@ class Atlas:
         self.cost = _NANOSECONDS_PER_OPERATION * charts[0].cost
         self._parabolas = np.empty((8, 0))
 
+    def add(self, chart: Chart) -> int:
+        """Return the new chart's index."""
+        self.charts.append(chart)
+        return len(self.charts) - 1
+
     def assess(self, chart: int, edges: Floats, log_reference: float | None = None) -> Cells:
         """Bound cells in plain intervals, then in wide ones where those overflowed and it might matter."""
         cells, loose = self._assess(chart, edges, wide=False)

@@ -10,10 +10,13 @@ from hatbox.bounds.cells import EXACT, SLIVER, divisible
 from hatbox.bounds.charts import Chart
 from hatbox.envelope.refinement import GENEROUS, GUESS, HAT, Cells, log_sum
 from hatbox.errors import HatboxError, UnprovableError
+from hatbox.graph.nodes import CONSTANT, Node, walk
 from hatbox.intervals import arithmetic as iv
 
 # Cells this close together, relative to their place, surround a single point.
 _SPOT = 1e-3
+# With more decimal places than this, a number too often lies beside a singular point by chance.
+_SHORT = 10
 # The largest share of the mass that may be misplaced among integers that are one and the same float.
 _MOST_MISPLACED = 1e-5
 
@@ -64,7 +67,7 @@ def _partings(edges: Floats) -> Ints:
 
 def nearest_to(cells: Cells, noisy: Bools, charts: Sequence[Chart], low: float, high: float) -> set[float]:
     """Where terms probably cancel: at an end of the domain or a point that the noise clings to, or else at zero."""
-    worst = _heaviest(cells, noisy)
+    worst = heaviest(cells, noisy)
     x = charts[worst.chart[0]].position(worst.edges[0, 0])
     end = min(low, high, key=lambda end: abs(end - x))
     if _SPOT < abs(end) < 1e300 and abs(end - x) < _SPOT * abs(end):
@@ -72,21 +75,34 @@ def nearest_to(cells: Cells, noisy: Bools, charts: Sequence[Chart], low: float, 
     return {_tidy(x) if np.ptp(worst.edges) <= math.ulp(x) else 0.0}
 
 
-def _heaviest(cells: Cells, chosen: Bools) -> Cells:
+def snapped(points: set[float], root: Node) -> set[float]:
+    """Move each point to the constant of the formula that lies right beside it, if there is one."""
+    constants = [node.payload for node in walk([root]) if node.op is CONSTANT and node.rows == 1] if points else []
+
+    def snap(point: float) -> float:
+        signed = (math.copysign(each, point) for each in constants)
+        beside = [each for each in signed if abs(each - point) <= 2 * math.ulp(point)]
+        return min(beside, key=lambda each: abs(each - point), default=point)
+
+    return set(map(snap, points))
+
+
+def heaviest(cells: Cells, chosen: Bools) -> Cells:
     return cells.take(np.argmax(np.where(chosen, cells.log_masses[GENEROUS], -np.inf), keepdims=True))
 
 
 def _centre(chart: Chart, points: Floats) -> float:
-    """The number with the fewest digits among the points at which the density is largest."""
+    """Among the points at which the density is largest, a short decimal or else the middle one."""
     highest = chart.enclose(iv.point(points))[0][1]
     low, high = (chart.position(t) for t in points[highest == highest.max()][[0, -1]])
-    roundings = (float(f"{low / 2 + high / 2:.{digits}e}") for digits in range(17))
-    return _tidy(next((x for x in roundings if low <= x <= high), low))
+    middle = low / 2 + high / 2
+    roundings = (float(f"{middle:.{digits}e}") for digits in range(_SHORT + 1))
+    return _tidy(next((x for x in roundings if low <= x <= high), middle))
 
 
 def _tidy(x: float) -> float:
     """A short decimal right beside `x`, if there is one, is the constant that the formula has there."""
-    short = float(f"{x:.13e}")
+    short = float(f"{x:.{_SHORT}e}")
     return short if abs(short - x) <= min(2 * math.ulp(x), 1.0) else x
 
 
@@ -122,7 +138,7 @@ def refuse_noise(cells: Cells, noisy: Bools, charts: Sequence[Chart], discrete: 
         return
     if cells.log_total(GUESS) == -np.inf:
         raise HatboxError("The density is zero everywhere on its domain, to within rounding. Check the formula.")
-    worst = _heaviest(cells, noisy)
+    worst = heaviest(cells, noisy)
     doubt = ", and it may not be integrable there" if charts[worst.chart[0]].direction else ""
     raise UnprovableError(
         f"Rounding errors swamp the density {_describe(worst, charts, discrete)}{doubt}. "

@@ -125,13 +125,15 @@ def _deficit(y: Node, depth: int = 0) -> Node | None:
     if y.op is op.add and first.is_constant(0.5):
         plain = 0.5 - last
         return None if plain.op is not op.add or (better := avoid_cancellation(plain)) is plain else better
+    if y.op is op.add:
+        return _excess(y)
     if y.op is op.either:
         return _deficit(first, depth + 1)
     if y.op is op.where:
         found = [_deficit(branch, depth + 1) for branch in y.args[1:]]
         branches = [each or 1 - branch for each, branch in zip(found, y.args[1:], strict=True)]
         return op.where(first, *branches) if any(found) else None
-    if y.op is op.power and (inner := _deficit(first, depth + 1) or _excess(first)) is not None:
+    if y.op is op.power and (inner := _deficit(first, depth + 1)) is not None:
         return op.where(op.positive(first), -op.expm1(y.payload * op.log1p(-inner)), 1 - y)
     if y.op is op.divide and (gap := _gap(last, first)) is not None:
         return gap / last

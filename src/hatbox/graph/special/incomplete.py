@@ -228,7 +228,8 @@ def _poisson_tail(upper: bool, k: Node, mean: Node) -> Node:
 def _student_cdf(df: Node, t: Node) -> Node:
     tail = 0.5 * _beta_tail(False, df / 2, 0.5, 1 / (1 + t**2 / df))
     centre = 0.5 * _beta_tail(False, 0.5, df / 2, 1 / (1 + df / t**2))
-    return op.where(op.greater(t, 0.0), 0.5 + centre, op.where(op.greater(t, -0.5), 0.5 - centre, tail))
+    right = op.where(op.greater(t, 0.5), 1 - tail, 0.5 + centre)
+    return op.where(op.greater(t, 0.0), right, op.where(op.greater(t, -0.5), 0.5 - centre, tail))
 
 
 define("gammainc", partial(_gamma_tail, False))
