@@ -6,8 +6,9 @@ from typing import Any
 from hatbox import plotting
 from hatbox.domain import Domain
 from hatbox.engine.bits import Seed
+from hatbox.envelope.envelope import Envelope
 from hatbox.errors import HatboxError
-from hatbox.plans import Plan, plan_envelope, plan_weights
+from hatbox.plans import plan_envelope, plan_weights
 from hatbox.variable import RandomVariable
 
 
@@ -22,8 +23,8 @@ class Distribution(RandomVariable):
         self._require_one_variable("truncate")
         plan, domain = self._plan, _overlap(self._plan.domain, low, high)
         if plan.enumerated:
-            return self._truncated(plan_weights(self._log_weights(domain), domain.sides[0], log=True))
-        return self._truncated(plan_envelope(plan.envelope_on(*domain.sides[0]), domain))
+            return Distribution(plan_weights(self._log_weights(domain), domain.sides[0], log=True), self._name)
+        return self._truncated(plan.envelope_on(*domain.sides[0]), domain)
 
     def to_scipy(self) -> Any:
         """This distribution as a random variable of `scipy.stats`, for use in `Mixture`, `truncate` and the like."""
@@ -39,9 +40,9 @@ class Distribution(RandomVariable):
         """
         return (plotting.corner if self._plan.domain.event_shape else plotting.envelope)(self, ax, n=n, rng=rng)
 
-    def _truncated(self, plan: Plan) -> "Distribution":
-        """A sampler for the plan of a truncation. The classic methods' constants do not carry over to it."""
-        return Distribution(plan, self._name)
+    def _truncated(self, envelope: Envelope, domain: Domain) -> "Distribution":
+        """A sampler under the envelope of a truncation. The classic methods' constants do not carry over to it."""
+        return Distribution(plan_envelope(envelope, domain), self._name)
 
 
 def _overlap(domain: Domain, low: float, high: float) -> Domain:

@@ -144,7 +144,7 @@ class RandomVariable(Drawing):
             copies = [count for _, count in factors]
             return float(logs @ copies), math.expm1(np.log1p(errors) @ copies)
         if not self._plan.domain.event_shape:
-            return self._law.log_normalizer, self._law.error
+            return self._law.log_normalizer, self._law.normalizer_error
         low, high = self.log_normalizer
         if high - low > 2 * _CLOSE_BOUNDS:
             pilot = self.measure(100, rng=0)
@@ -157,15 +157,23 @@ class RandomVariable(Drawing):
         domain, x = self._plan.domain, reals(points, "x")
         if domain.event_shape and x.shape[-1:] != domain.event_shape:
             raise HatboxError(f"x has shape {x.shape}, but its last axis must hold {domain.dimension} coordinates.")
-        rows, (low, high) = x.reshape(-1, domain.dimension), np.array(domain.sides, float).T
-        allowed = (rows >= low) & (rows <= high) & np.isfinite(rows)
-        inside = (allowed & (rows == np.floor(rows)) if domain.discrete else allowed).all(axis=1)
-        y = np.where(np.isnan(rows).any(axis=1), np.nan, -np.inf)
-        if inside.any():
-            y[inside] = self._plan.probe(rows[inside].reshape(-1, *domain.event_shape))
-        if not (domain.discrete or domain.event_shape) and (open_ := inside & ~np.isfinite(y)).any():
-            y[open_] = _limit(self._plan, rows[open_, 0], y[open_])
+        rows = x.reshape(-1, *domain.event_shape)
+        inside = domain.contains(rows)
+        if domain.discrete:
+            inside &= (rows == np.floor(rows)).reshape(len(rows), domain.dimension).all(axis=1)
+        if len(rows) and inside.all():
+            y = self._log_density(rows)
+        else:
+            y = np.where(np.isnan(rows).reshape(len(rows), domain.dimension).any(axis=1), np.nan, -np.inf)
+            if inside.any():
+                y[inside] = self._log_density(rows[inside])
         return (y - self._normalizer[0]).reshape(x.shape[: x.ndim - len(domain.event_shape)])[()]
+
+    def _log_density(self, x: Floats) -> Floats:
+        domain, y = self._plan.domain, self._plan.probe(x)
+        if not (domain.discrete or domain.event_shape or (finite := np.isfinite(y)).all()):
+            y[~finite] = _limit(self._plan, x[~finite], y[~finite])
+        return y
 
     def _table_envelope(self) -> Envelope | None:
         return self._plan.envelope if isinstance(self._source, TableSource) else None

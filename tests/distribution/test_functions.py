@@ -85,16 +85,23 @@ def test_discrete_laws_match_closed_forms(name):
     assert s.pmf(1.5) == 0
 
 
+def test_a_light_discrete_tail_keeps_its_relative_accuracy():
+    (s, exact), k = build("few"), np.arange(200)
+    assert_allclose(s.ccdf(k), exact.sf(k), rtol=1e-9)
+    assert_array_equal(s.iccdf(s.ccdf(k)), k)
+
+
 def test_a_heavy_discrete_tail_counts_the_mass_beyond_int64():
     s, k = hb.Sampler(lambda k: k**-1.5, (1, INF), discrete=True), np.floor(np.geomspace(1, 1e18, 50))
     assert_allclose(s.ccdf(k), special.zeta(1.5, k + 1) / special.zeta(1.5), rtol=1e-9)
 
 
 def test_mass_nearer_to_a_pole_than_floats_resolve():
-    x = np.geomspace(5e-324, 1, 100)
+    x = np.geomspace(1e-312, 1, 100)
     for sign in 1, -1:
         s = hb.Sampler(lambda x: abs(x) ** -0.999, sorted([0, sign]))
         assert_allclose((s.cdf if sign > 0 else s.ccdf)(sign * x), x**0.001, rtol=1e-10)
+        assert 0.4746 < (s.cdf if sign > 0 else s.ccdf)(sign * 5e-324) < 0.4752  # all that rounds to the least float
         assert s.icdf(0.5 - sign * 0.1) == 0
         assert_allclose(s.mean(), sign / 1001, rtol=1e-10)
     s, x = hb.Sampler(lambda x: (1 - x) ** -0.99, UNIT), 1 - np.geomspace(2e-16, 1, 50)
@@ -107,6 +114,12 @@ def test_jumps_and_gaps():
     steps = np.append(0, np.cumsum(np.arange(30) % 3)) / 30
     assert_allclose(s.cdf(U * 27), np.interp(U * 27 * 1.1, np.arange(31), steps), rtol=0, atol=1e-11)
     assert (s.pdf(s.icdf(U)) > 0).all()
+
+
+@pytest.mark.parametrize("width", [1e-4, 1e-7])
+def test_a_light_bump_with_no_shoulders_is_found(width):
+    s = hb.Sampler(lambda x: np.exp(-x) + 1e-9 / width * np.maximum(1 - ((x - 0.31) / width) ** 2, 0) ** 3, POSITIVE)
+    assert_allclose(s.ccdf(0.5), np.exp(-0.5) / (1 + 1e-9 * 32 / 35), rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize("share", [0.5, 1e-5, 3e-9])
@@ -163,6 +176,36 @@ def test_the_error_estimate_owns_up_to_noise():
     s = hb.Sampler(lambda k: k * np.log(1e9) - special.gammaln(k + 1), (0, INF), log=True, discrete=True)
     k = 1e9 + np.arange(-1e5, 1e5, 1000)
     assert np.abs(s.cdf(k) - stats.poisson(1e9).cdf(k)).max() < s.integration_error < 1e-5
+
+
+@pytest.mark.parametrize("log_rate", [14, 20])
+def test_terms_that_cancel_leave_a_discrete_cdf_accurate(log_rate):
+    s = hb.Inversion(lambda k: k * log_rate - special.gammaln(k + 1), (0, INF), log=True, discrete=True)
+    rate = np.exp(log_rate)
+    k = np.floor(np.arange(rate - 9 * rate**0.5, rate + 9 * rate**0.5))
+    upto = np.cumsum(np.exp(-np.cumsum(np.log1p((k - rate) / rate))))
+    assert np.abs(s.cdf(k) - upto / upto[-1]).max() < s.u_error <= 1e-10
+
+
+def test_terms_that_cancel_leave_a_continuous_cdf_accurate():
+    s, x = hb.Inversion("1e8 * cos(x - 0.6)", (-3, 3), log=True), np.linspace(0.5995, 0.6005, 101)
+    z = 2e4 * np.sin((x - 0.6) / 2)
+    assert_allclose(s.cdf(x), special.ndtr(z) - z * stats.norm.pdf(z) / 8e8, rtol=0, atol=1e-12)
+
+
+def test_a_jump_is_placed_between_floats():
+    s = hb.Sampler(lambda x: 1 + np.where(abs(x - 2.7) < 5e-9, 1e9, 0), (0, 10))
+    assert_allclose(s.cdf([2, 2.7, 3]), np.array([2, 7.7, 13]) / 20, rtol=0, atol=1e-10)
+    assert s.integration_error < 1e-10
+
+
+def test_far_tails_are_integrated_only_when_asked_for():
+    s = hb.Sampler("exp(-x)", POSITIVE)
+    near = s.ccdf([-1, 0, 20, INF]), s.iccdf([0, 1e-9, 1])
+    assert "_deep_table" not in vars(s._law)
+    assert_allclose([s.ccdf(600), s.iccdf(1e-200)], [np.exp(-600), 200 * np.log(10)], rtol=1e-9)
+    assert_array_equal(s.ccdf([-1, 0, 20, INF, 600])[:4], near[0])
+    assert_array_equal(s.iccdf([0, 1e-9, 1, 1e-200])[:3], near[1])
 
 
 def test_the_error_estimate_owns_up_to_coarse_floats():

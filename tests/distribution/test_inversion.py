@@ -68,7 +68,7 @@ def test_a_truncated_inversion_still_inverts(normal):
 
 
 def test_an_error_that_cannot_be_reached_is_refused():
-    noisy = lambda x: 1e10 * (np.log(x) - x)
+    noisy = lambda x: 1e10 * (np.log(x) - x) + (x > 1)
     with pytest.raises(hb.HatboxError, match="larger tolerance"):
         hb.Inversion(noisy, (0, np.inf), log=True)
     assert 1e-10 < hb.Inversion(noisy, (0, np.inf), log=True, tolerance=1e-5).u_error <= 1e-5

@@ -2,7 +2,6 @@
 
 import math
 import sys
-from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -11,15 +10,17 @@ from numpy.typing import DTypeLike, NDArray
 
 from hatbox.arrays import Floats
 from hatbox.distribution import Distribution
+from hatbox.domain import Domain
 from hatbox.engine import request
 from hatbox.engine.bits import Seed
 from hatbox.engine.drawing import Drawing
 from hatbox.engine.request import Shape
 from hatbox.engine.source import Counts, Source
+from hatbox.envelope.envelope import Envelope
 from hatbox.errors import HatboxError
-from hatbox.methods.targets import density_of
+from hatbox.methods.targets import density_of, plan_under
 from hatbox.methods.uniforms import fill_uniform
-from hatbox.plans import Plan, find_envelope, plan_envelope
+from hatbox.plans import find_envelope
 from hatbox.quadrature.laws import Integrated
 from hatbox.quadrature.quantiles import U_ERROR, fill_quantiles
 
@@ -63,11 +64,10 @@ class Inversion(Distribution):
         density = density_of(f, domain, log=log, discrete=discrete)
         if density.domain.event_shape:
             raise HatboxError("Inversion needs a density of one variable. Use Sampler for several.")
-        self._invert(plan_envelope(find_envelope(density, allow_estimate), density.domain), density.name, tolerance)
+        self._invert(find_envelope(density, allow_estimate), density.domain, density.name, tolerance)
 
-    def _invert(self, plan: Plan, name: str, tolerance: float) -> None:
-        assert plan.envelope is not None
-        self._integrated = law = Integrated(plan.envelope, plan.domain.sides[0], deepest=_LEAST_U)
+    def _invert(self, envelope: Envelope, domain: Domain, name: str, tolerance: float) -> None:
+        self._law = self._integrated = law = Integrated(envelope, domain.sides[0])
         self._tolerance = tolerance
         #: An estimate of the largest error in u.
         self.u_error = law.error + U_ERROR
@@ -77,7 +77,8 @@ class Inversion(Distribution):
                 "oscillates too much, its terms cancel, or floats are too coarse for it. Pass a larger tolerance, or "
                 "use Sampler, which is exact."
             )
-        super().__init__(replace(plan, source=_Quantiles(law, plan.source.support), method="inversion"), name)
+        source = _Quantiles(law, domain.sides[0])
+        super().__init__(plan_under(envelope, domain, source, "inversion", law.log_normalizer), name)
 
     def sample(
         self,
@@ -104,9 +105,9 @@ class Inversion(Distribution):
         given = Drawing(_Quantiles(self._integrated, self._source.support, points.ravel()))
         return given.sample(lengths + columns, rng=0, out=out, dtype=dtype, workers=workers, device=device)
 
-    def _truncated(self, plan: Plan) -> "Inversion":
+    def _truncated(self, envelope: Envelope, domain: Domain) -> "Inversion":
         inversion = Inversion.__new__(Inversion)
-        inversion._invert(plan, self._name, self._tolerance)
+        inversion._invert(envelope, domain, self._name, self._tolerance)
         return inversion
 
     def _expected_acceptance(self) -> tuple[float, float]:
@@ -134,7 +135,8 @@ class _Quantiles(Source):
                 fill_uniform(key, start + begin, u)
             else:  # some engines begin at 0, whose quantile may be infinite
                 self.points[start + begin :][: len(u)].clip(_LEAST_U, 1 - _LEAST_U, out=u)
-            fill_quantiles(self.table, self.slots, u, False, u if self.table.discrete else part)
+            x = np.empty(len(u)) if self.table.discrete else part
+            fill_quantiles(self.table, self.slots, u, False, x)
             if self.table.discrete:
-                part[:] = np.minimum(u, _LARGEST_INTEGER)
+                part[:] = np.minimum(x, _LARGEST_INTEGER)
         return Counts(len(out), 0)

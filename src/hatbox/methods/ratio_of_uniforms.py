@@ -18,9 +18,8 @@ from hatbox.methods.bins import BinnedTest
 from hatbox.methods.curves import Curve
 from hatbox.methods.darts import DartSource
 from hatbox.methods.refusals import usable_acceptance
-from hatbox.methods.targets import density_of, logarithm, prove_continuous
+from hatbox.methods.targets import density_of, logarithm, plan_under, prove_continuous
 from hatbox.methods.uniforms import fill_uniform
-from hatbox.plans import Plan
 
 _TOLERANCE = 3e-3  # by which the rectangle may be larger than the smallest
 _PARTS = 32  # of each cell, on which the hat is taken to be level
@@ -58,8 +57,7 @@ class RatioOfUniforms(Distribution):
         log_hat_mass = math.log(2 * (rectangle.left + rectangle.right)) + rectangle.log_top
         remedy = "Use Sampler, whose hat follows the density."
         source = _Ratios(log_f, rectangle, usable_acceptance(envelope.log_normalizer[0] - log_hat_mass, remedy))
-        known = envelope.log_normalizer, log_hat_mass, envelope.omitted, envelope.log_density, envelope
-        super().__init__(Plan(source, density.domain, "rectangle", envelope.guarantee, *known), density.name)
+        super().__init__(plan_under(envelope, density.domain, source, "rectangle", log_hat_mass), density.name)
 
     @np.errstate(all="ignore")
     def log_hat(self, x: ArrayLike) -> Any:

@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike
 
 from hatbox.distribution import Distribution
 from hatbox.domain import Domain
+from hatbox.engine.source import Source
+from hatbox.envelope.envelope import Envelope
 from hatbox.errors import HatboxError, UnprovableError
 from hatbox.graph import operations as op
 from hatbox.graph.nodes import Node, substitute
@@ -38,6 +40,12 @@ def prove_continuous(density: Density, method: str) -> TracedEnvelope:
     envelope = find_envelope(density)
     assert isinstance(envelope, TracedEnvelope)
     return envelope
+
+
+def plan_under(envelope: Envelope, domain: Domain, source: Source, method: str, log_hat_mass: float) -> Plan:
+    """The plan of a method that has a source of its own, and takes all else from the density's envelope."""
+    known = envelope.log_normalizer, log_hat_mass, envelope.omitted, envelope.log_density, envelope
+    return Plan(source, domain, method, envelope.guarantee, *known)
 
 
 def logarithm(graph: Graph) -> Node:

@@ -13,6 +13,7 @@ TERMS = 12
 _EULER_MACLAURIN = (1, -1 / 2, 1 / 12, 0, -1 / 720, 0, 1 / 30240, 0, -1 / 1209600, 0, 1 / 47900160)
 
 
+@cache
 def lobatto(count: int) -> Floats:
     """Nodes that include both ends, so that a jump always lies between two of them."""
     return np.sin(np.linspace(0, np.pi / 2, count)) ** 2
@@ -36,6 +37,11 @@ def interpolate_at(z: Floats, values: Floats) -> Floats:
 def mean(coefficients: Floats) -> Floats:
     even = np.arange(0, len(coefficients), 2)
     return 1 / (1 - even**2) @ coefficients[::2]
+
+
+def integral(coefficients: Floats, z: Floats) -> Floats:
+    """Each polynomial's integral from 0 to each z in its column."""
+    return np.asarray(series.chebval(2 * z - 1, series.chebint(coefficients, lbnd=-1, scl=0.5), tensor=False), float)
 
 
 def spread(coefficients: Floats, step: Floats) -> Floats:

@@ -5,7 +5,7 @@ law is held as a continuous one that has the probability of k on [k, k + 1).
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,9 @@ from hatbox.quadrature.panels import Integrand, Panels
 _ORIGIN, _DIRECTION, _START, _WIDTH, _MASS, _SHARE = range(6)
 # A discrete quantile aims this much short, so that rounding never carries icdf(cdf(k)) on to k + 1.
 _NUDGE = 1e-14
+_ONE = np.uint64(1)  # an unsigned index needs no test for wrapping around
 _BATCH = 2048
+_ABREAST = 256  # searches that advance together, so that none waits for memory or for a branch
 
 
 class Cumulative(NamedTuple):
@@ -77,14 +79,13 @@ def _begun(starts: Floats, i: int, x: float, gap: float) -> bool:
 
 
 @step
-def _panel_at(table: Cumulative, x: float, gap: float) -> int:
-    """The rounded starts settle it, unless another panel begins within a float or a gap of x."""
-    base = _last_below(table.rounded_starts, x - abs(gap))
-    size = len(table.starts) - base
-    if size > 1 and _begun(table.starts, base + 1, x, gap):
-        while size > 1:
-            half = size >> 1
-            base += half * _begun(table.starts, base + half, x, gap)
+def _panel_at(starts: Floats, base: Any, x: float, gap: float) -> Any:
+    """The rounded starts give a `base`. That is it, unless another panel begins within a float or a gap of x."""
+    size = np.uint64(len(starts)) - base
+    if size > _ONE and _begun(starts, base + _ONE, x, gap):
+        while size > _ONE:
+            half = size >> _ONE
+            base += half * np.uint64(_begun(starts, base + half, x, gap))
             size -= half
     return base
 
@@ -100,16 +101,16 @@ def _share(rows: Floats, i: int, z: float) -> tuple[float, float]:
 
 
 @step
-def _probability(table: Cumulative, x: float, gap: float, upper: bool) -> float:
-    """The cdf or ccdf at x + gap / 2, which need not be a float."""
+def _probability(table: Cumulative, base: Any, x: float, gap: float, upper: bool) -> float:
+    """The cdf or ccdf at x + gap / 2, which need not be a float. Beyond the domain, -1 stands for 0."""
     if math.isnan(x):
         return x
     if table.discrete:
         x, gap = np.floor(x), 2.0
     past = x == math.inf or 2 * (x - table.high) + gap >= 2 * table.discrete
     if past or not 2 * (x - table.low) + gap > 0:
-        return 1.0 if past != upper else 0.0
-    rows, i = table.rows, _panel_at(table, x, gap - table.discrete)
+        return 1.0 if past != upper else -1.0
+    rows, i = table.rows, _panel_at(table.starts, base, x, gap - table.discrete)
     t = x - rows[i, _ORIGIN]
     if rows[i, _DIRECTION]:
         t, gap = np.log(max(rows[i, _DIRECTION] * (2 * t + gap), 0.0)) - math.log(2), 0.0
@@ -117,9 +118,8 @@ def _probability(table: Cumulative, x: float, gap: float, upper: bool) -> float:
     share = 1.0 if z >= 1 else min(max(_share(rows, i, max(z, 0.0))[0], 0.0), 1.0)
     below: float = table.below[i] + rows[i, _MASS] * share
     above: float = rows[i, _MASS] * (1 - share) - table.minus_above[i]
-    if upper:
-        return above if above < below else 1 - below
-    return 1 - above if above < below else below
+    wanted, other = (above, below) if upper else (below, above)
+    return wanted if wanted <= other else 1 - other
 
 
 @step
@@ -135,11 +135,13 @@ def _solve(table: Cumulative, tail: float, upper: bool) -> tuple[int, float]:
         wanted = (tail - table.below[i]) / rows[i, _MASS]
     if not 0 < wanted < 1:
         return i, 1.0 if wanted > 0 else 0.0
-    z, low, high = wanted, 0.0, 1.0
+    # The first guess would be exact to first order if the density were a straight line.
+    opening = min(max(rows[i, _SHARE], 0.5), 2.0)
+    z, low, high = wanted / (opening + (1 - opening) * wanted), 0.0, 1.0
     for _ in range(60):
         share, slope = _share(rows, i, z)
         change = (wanted - share) / slope
-        if abs(change) <= 1e-9 * z:  # what this step leaves is about its square
+        if abs(change) <= 1e-8 * z:  # what this step leaves is about its square
             return i, min(z + change, 1.0)
         low, high = (z, high) if share < wanted else (low, z)
         z = z + change if low < z + change < high else (low + high) / 2
@@ -172,9 +174,24 @@ def quantile(table: Cumulative, p: float, upper: bool) -> float:
 
 
 @lean_kernel
-def fill_probabilities(table: Cumulative, x: Floats, gaps: Floats | None, upper: bool, out: Floats) -> None:
-    for n in range(len(x)):
-        out[n] = _probability(table, x[n], 0.0 if gaps is None else gaps[n], upper)
+def fill_probabilities(table: Cumulative, x: Floats, gaps: Floats | None, upper: bool, out: Floats) -> float:
+    """Return the least of them at a point inside the domain."""
+    starts, found, least = table.rounded_starts, out.view(np.uint64), 1.0
+    for first in range(0, len(x), _ABREAST):
+        batch = range(np.uint64(first), np.uint64(min(first + _ABREAST, len(x))))
+        for n in batch:
+            found[n] = 0
+        size = np.uint64(len(starts))
+        while size > _ONE:
+            half = size >> _ONE
+            for n in batch:
+                limit = x[n] if gaps is None else x[n] - abs(gaps[n])
+                found[n] += half * np.uint64(starts[found[n] + half] < limit)
+            size -= half
+        for n in batch:
+            p = _probability(table, found[n], x[n], 0.0 if gaps is None else gaps[n], upper)
+            out[n], least = 0.0 if p < 0 else p, p if 0 <= p < least else least
+    return least
 
 
 @lean_kernel

@@ -10,9 +10,10 @@ from hatbox.bounds import cells as cutting
 from hatbox.envelope.atlas import Atlas
 from hatbox.envelope.envelope import Envelope
 from hatbox.envelope.estimated import BlackBox
-from hatbox.envelope.refinement import TOLERANCE
+from hatbox.envelope.refinement import log_sum
 from hatbox.graph.program import Program
 from hatbox.quadrature import chebyshev
+from hatbox.quadrature.unseen import unseen
 
 # A panel with fewer integers than this, or twice as many floats, has no room for distinct nodes.
 _ROOM = 64
@@ -20,6 +21,7 @@ _ROOM = 64
 _ROUGH = 1e-4
 _MOST_SINGLES = 2**18  # narrow panels are cut into their integers at once, unless there are more than this
 _BATCH = 4096
+_LIKELY_NOISE = 1 / 64  # of the proven bound on a rounding error
 _COINCIDENT = 2e-11  # the room that a hat and a squeeze leave for rounding alone
 
 
@@ -32,7 +34,13 @@ class Panels(NamedTuple):
     log_mass: Floats
     log_error: Floats  # of the mass of any part of the panel, as estimated from the series
     noisy: Bools  # whether that error is the rounding of the density itself, which no splitting removes
-    log_gap: Floats  # the mass between a proven hat and squeeze, where a feature could hide from the nodes
+    log_unseen: Floats  # the most that a feature which the nodes missed could hold
+
+    @classmethod
+    def blank(cls, edges: Floats, chart: Ints, log_unseen: Floats) -> "Panels":
+        """Panels on which the density has not been looked at."""
+        shape, nothing = np.eye(chebyshev.TERMS, 1).repeat(len(chart), axis=1), np.full(len(chart), -np.inf)
+        return cls(edges, chart, shape, nothing, nothing, np.zeros(len(chart), bool), log_unseen)
 
     @classmethod
     def join(cls, parts: Sequence["Panels"]) -> "Panels":
@@ -66,20 +74,31 @@ class Integrand:
                 y[open_] = self.target.log_density(np.full(open_.sum(), chart), t[open_])
         return np.where(y < np.inf, y - self.bands.log_scale, -np.inf)
 
-    def first_panels(self) -> Panels:
-        """One for each cell, in order of x. Where hat and squeeze coincide, as for a table, they are the density."""
+    def first_panels(self, faintest: float) -> Panels:
+        """One for each cell, in order of x. A cell whose hat has less than that share of the mass is left blank."""
         bands = self.bands
-        edges, (hat, squeeze) = np.array([bands.left, bands.right]), (bands.hat, bands.squeeze)
-        straight = (hat - squeeze).sum(axis=0) < _COINCIDENT * squeeze.sum(axis=0)
-        straight &= isinstance(self.target, Atlas) and not self.discrete
-        parts = [self.fit(edges[:, ~straight], bands.chart[~straight])] if not straight.all() else []
-        first, last = (hat / 2 + squeeze / 2)[:, straight]
-        shape, edges = np.zeros((chebyshev.TERMS, len(first))), edges[:, straight]
-        shape[0], shape[1] = 1.0, (last - first) / (last + first)
-        log_mass, nothing = np.log(first / 2 + last / 2) + np.log(edges[1] - edges[0]), np.full(len(first), -np.inf)
-        exact = Panels(edges, bands.chart[straight], shape, log_mass, nothing, np.zeros(len(first), bool), nothing)
-        panels = Panels.join([*parts, exact]) if parts else exact
+        edges = np.array([bands.left, bands.right])
+        # A hat that has underflowed may still lie over much of a moment.
+        log_hats = np.log(bands.hat.mean(axis=0) + np.nextafter(0, 1)) + np.log(bands.right - bands.left)
+        proven = isinstance(self.target, Atlas)
+        # Where hat and squeeze coincide, as for a table, they are the density.
+        straight = (bands.hat - bands.squeeze).sum(axis=0) < _COINCIDENT * bands.squeeze.sum(axis=0)
+        straight &= proven and not self.discrete
+        faint = ~straight & proven & (log_hats < log_sum(log_hats) + np.log(faintest))
+        faint &= cutting.divisible(edges, self.discrete)  # it is looked at only if it is split
+        parts = [Panels.blank(edges[:, faint], bands.chart[faint], log_hats[faint]), self._straight(straight)]
+        if (curved := ~(straight | faint)).any():
+            parts.append(self.fit(edges[:, curved], bands.chart[curved]))
+        panels = Panels.join(parts)
         return self.in_order(panels, np.arange(panels.size))
+
+    def _straight(self, cells: Bools) -> Panels:
+        bands = self.bands
+        edges = np.array([bands.left[cells], bands.right[cells]])
+        first, last = bands.hat[:, cells] / 2 + bands.squeeze[:, cells] / 2
+        panels = Panels.blank(edges, bands.chart[cells], np.full(len(first), -np.inf))
+        panels.shape[1] = (last - first) / (last + first)
+        return panels._replace(log_mass=np.log(first / 2 + last / 2) + np.log(edges[1] - edges[0]))
 
     def fit(self, edges: Floats, charts: Ints) -> Panels:
         if self.discrete:
@@ -117,28 +136,36 @@ class Integrand:
         return narrow
 
     def _fit(self, chart: int, edges: Floats) -> Panels:
-        log_gap, noise = np.full(edges.shape[1], -np.inf), np.zeros(edges.shape[1])
-        if isinstance(self.target, Atlas):
-            cells = self.target.assess(chart, edges, -np.inf)
-            edges, noise = cells.edges, np.where(cells.noise < 1e-2, cells.noise, 0.0)
-            log_gap = cells.log_excess + np.log(TOLERANCE) - self.bands.log_scale
-        t = self._nodes(edges)
-        fresh = np.diff(t, axis=1, prepend=np.nan) != 0
-        y = self.log_density(chart, t[fresh])[np.cumsum(fresh) - 1].reshape(t.shape).T
-        top = np.maximum(y.max(axis=0), -np.finfo(float).max)
-        shape, mean, error = self._interpolate(edges, t.T, np.exp(y - top))
-        unit = top + np.log(edges[1] - edges[0])
-        noisy = error <= noise / 4 * mean
-        return Panels(edges, np.full(len(top), chart), shape, unit + np.log(mean), unit + np.log(error), noisy, log_gap)
+        t = self.nodes(edges)
+        fresh = np.ones(t.shape, bool)  # a narrow panel has the same node many times
+        fresh[1:] = t[1:] != t[:-1]
+        y = self.log_density(chart, t.T[fresh.T])[np.cumsum(fresh.T) - 1].reshape(t.T.shape).T
+        panels = self.through(edges, chart, t, y)
+        if not isinstance(self.target, Atlas):
+            return panels
+        log_unseen, noise = unseen(self.target.charts[chart], edges, self.discrete, self._narrow(edges))
+        log_noise, log_error = panels.log_mass + np.log(noise), panels.log_error
+        if self.discrete:  # a single integer has no series in which noise would show
+            log_error = np.where(edges[1] - edges[0] == 1, log_noise + np.log(_LIKELY_NOISE), log_error)
+        noisy = log_error <= log_noise - np.log(4)
+        return panels._replace(log_error=log_error, noisy=noisy, log_unseen=log_unseen - self.bands.log_scale)
 
-    def _nodes(self, edges: Floats) -> Floats:
-        """A row for each panel. They stay one float inside it, since steps and singular points lie on edges."""
-        left, right = edges[..., None]
-        t: Floats = left + (right - left - self.discrete) * chebyshev.lobatto(chebyshev.TERMS)
+    def nodes(self, edges: Floats) -> Floats:
+        """A column for each panel. They stay one float inside it, since steps and singular points lie on edges."""
+        left, right = edges
+        t: Floats = left + (right - left - self.discrete) * chebyshev.lobatto(chebyshev.TERMS)[:, None]
         if self.discrete:
             return np.round(t)
         inner = np.nextafter(left, right), np.nextafter(right, left)
         return np.clip(t, np.minimum(*inner), np.maximum(*inner), out=t)
+
+    def through(self, edges: Floats, chart: int, t: Floats, y: Floats) -> Panels:
+        """The panels that have the log-densities y at their nodes t."""
+        top = np.maximum(y.max(axis=0), -np.finfo(float).max)
+        shape, mean, error = self._interpolate(edges, t, np.exp(y - top))
+        unit, count = top + np.log(edges[1] - edges[0]), len(top)
+        log_mass, log_error, unknown = unit + np.log(mean), unit + np.log(error), np.full(count, -np.inf)
+        return Panels(edges, np.full(count, chart), shape, log_mass, log_error, np.zeros(count, bool), unknown)
 
     def _interpolate(self, edges: Floats, t: Floats, values: Floats) -> tuple[Floats, Floats, Floats]:
         """The shape and the mean of the density on each panel, and the error of that mean."""

@@ -59,18 +59,21 @@ def _offsets(table: Cumulative, u: Floats, base: Floats) -> Floats:
 
 
 @lean_kernel
-def fill_quantiles(table: Cumulative, slots: Floats, p: Floats, upper: bool, out: Floats) -> None:
-    """`out` may be `p` itself."""
-    count = len(slots)
+def fill_quantiles(table: Cumulative, slots: Floats, p: Floats, upper: bool, out: Floats) -> float:
+    """Return the least positive p that no slot could answer, as none does in a far tail."""
+    count, least = len(slots), 1.0
     for n in range(len(p)):
-        u, x = 1 - p[n] if upper else p[n], math.nan
-        if 0 < u < 1:
-            slot = np.uint64(u * count)
-            z, offset = u * count - np.int64(slot), slots[slot, _TERMS]
-            for term in range(_TERMS - 1, 0, -1):
-                offset = offset * z + slots[slot, term]
-            if not table.discrete:
-                x = slots[slot, 0] + offset
-            elif abs(offset - np.rint(offset)) > _UNDECIDED * slots[slot, 2]:
-                x = slots[slot, 0] + np.floor(offset)
-        out[n] = quantile(table, p[n], upper) if math.isnan(x) else x
+        u = 1 - p[n] if upper else p[n]
+        u = u if 0 < u < 1 else 0.0  # the first slot always fails
+        slot = np.uint32(u * count)
+        z, row = u * count - slot, slots[slot]
+        # Estrin's scheme, whose products need not wait for each other.
+        low, high = row[1] + row[2] * z + (row[3] + row[4] * z) * (z * z), row[5] + row[6] * z + row[7] * (z * z)
+        offset = low + high * ((z * z) * (z * z))
+        if table.discrete:
+            offset = np.floor(offset) if abs(offset - np.rint(offset)) > _UNDECIDED * row[2] else math.nan
+        out[n] = row[0] + offset
+    for n in range(len(p)):  # in a loop of its own, which leaves the first one tight
+        if math.isnan(out[n]):
+            out[n], least = quantile(table, p[n], upper), p[n] if 0 < p[n] < least else least
+    return least

@@ -1,5 +1,6 @@
 """What lies beyond the last panel, judged by how the density falls on the way there."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from hatbox.envelope.refinement import log_sum
 from hatbox.quadrature.panels import Integrand
 
 _NODES = 32
+_gauss_legendre = cache(leggauss)
 # Rates at which the integral over one unit of log|x| falls. Rounding hides the first from zero. Below the second, a
 # fall that is not steady may be that of 1 / (x log x), whose integral diverges.
 _LEVEL = 1e-7
@@ -35,7 +37,7 @@ def beyond(integrand: Integrand, end: float, centre: float = 0.0, power: int = 0
 
     # The last three stretches of equal width in log|x|.
     width = min(np.log(edge / start) / 16, 1.0)
-    nodes, weights = leggauss(_NODES)
+    nodes, weights = _gauss_legendre(_NODES)
     sizes = edge * np.exp(width * (np.arange(-3, 0)[:, None] + (nodes + 1) / 2))
     x = direction * (np.round(sizes) if bands.discrete else sizes)
     terms = integrand.log_density(0, x.ravel()).reshape(x.shape) + np.log(sizes) + np.log(weights * width / 2)
