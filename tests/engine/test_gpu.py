@@ -59,7 +59,7 @@ def test_the_kernels_for_vectors_compile_and_fuse_nothing_in_a_gaussian(to_ptx):
     ptx = to_ptx(correlate, floats, floats, (floats, ints, floats[0], floats[0], ints))
     assert "mul.rn.f64" in ptx
     assert "fma" not in ptx
-    table = 12, np.empty(1, np.uint64), floats, floats
+    table = 12, np.empty(1, np.uint64), floats, floats, floats
     assert "call" not in to_ptx(box_kernel(3), 0, 0, 0, ints, floats, table, ints, floats, ints)
 
 

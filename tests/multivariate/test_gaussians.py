@@ -11,7 +11,7 @@ from scipy import integrate, special, stats
 
 import hatbox as hb
 from hatbox.domain import Domain
-from hatbox.engine import truncated_normal
+from hatbox.engine.gaussians import truncated_normal
 from hatbox.graph.logarithms import log_form
 from hatbox.graph.program import Ranges
 from hatbox.graph.quadratic import read_quadratic
@@ -209,7 +209,8 @@ def test_conditions_in_the_formula_narrow_the_box():
 
 
 @pytest.mark.parametrize(
-    ("side", "method"), [((-2, 2), "truncated Gaussian"), ((3, 6), "boxes"), ((500, inf), "tilting")]
+    ("side", "method"),
+    [((-4, 4), "truncated Gaussian"), ((-2, 2), "boxes"), ((3, 6), "boxes"), ((500, inf), "tilting")],
 )
 def test_the_quickest_method_is_chosen_for_a_pair(side, method):
     sampler = hb.Sampler(pair(0.5), [side] * 2, log=True)

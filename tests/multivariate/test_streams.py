@@ -18,7 +18,7 @@ CASES = {
     "identical factors": (lambda x, y, z: -abs(x) - abs(y) - abs(z), [LINE] * 3, False),
     "mixed factors": (lambda x, y, z: -(x * x + x * z + z * z) - abs(y), [LINE] * 3, False),
     "Gaussian": (bowl, [LINE] * 3, False),
-    "screened": (bowl, [(-1, 1)] * 3, False),
+    "screened": (bowl, [(-3, 3)] * 3, False),
     "tilted": (bowl, [(300, 500)] * 3, False),
     "lattice": (bowl, [(-3, 3)] * 3, True),
 }

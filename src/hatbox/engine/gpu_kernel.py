@@ -9,7 +9,6 @@ from numpy import float64, int64, uint64
 
 from hatbox.engine.bits import LANES, RUN, SPARE, STEPS, as_word, philox, seeded, sfc64, unit
 from hatbox.engine.boxes.steps import along_side, fall, is_squeezed
-from hatbox.engine.gaussians.whole import correlate_tile
 from hatbox.engine.propose import ATTEMPT, INDEX, enqueue, place, product, resume
 from hatbox.engine.tabled import TableSource
 from hatbox.envelope.boxes.table import GAP, PEAK, PER_SIDE, SAGS
@@ -87,12 +86,17 @@ def packed(source: TableSource) -> tuple[tuple[int, ...], tuple[Any, ...]]:
 
 @cuda.jit  # type: ignore[untyped-decorator]
 def correlate(draws: Any, scratch: Any, frame: Any) -> None:
-    """Map standard normal draws in place, as tiles of one. Each thread has a column of `scratch`."""
+    """Map standard normal draws in place, as `gaussians.whole` does. Each thread has a column of `scratch`."""
     factor, firsts, slope, origin, order = frame
     thread = cuda.grid(1)
-    z, y = scratch[1:, thread : thread + 1], scratch[0, thread : thread + 1]
     for i in range(thread, len(draws), cuda.gridsize(1)):
-        correlate_tile(draws[i : i + 1], z, y, factor, firsts, slope, origin, order)
+        for k in range(len(order)):
+            scratch[k, thread] = draws[i, k] + slope[k]
+        for k in range(len(order)):
+            total = 0.0
+            for j in range(firsts[k], k + 1):
+                total += product(factor[k, j], scratch[j, thread])
+            draws[i, order[k]] = origin[k] + total
 
 
 @functools.cache
@@ -113,10 +117,10 @@ def box_kernel(d: int) -> Any:
             box = boxes[chosen[0]]
             hat, gap = box[header + PEAK], box[header + GAP]
             for side in range(d):
-                k, u = PER_SIDE * side, unit(words[2 + side], SPARE)
-                z[side], fallen, sagged = along_side(
-                    u, box[k], box[k + 1], box[k + 2], box[k + 3], box[header + SAGS + side]
-                )
+                k = PER_SIDE * side
+                corner, length, share, point = box[k], box[k + 1], box[k + 2], box[k + 3]
+                fallen = fall(unit(words[2 + side], SPARE) * share)
+                z[side], sagged = along_side(fallen, corner, length, share, point, box[header + SAGS + side])
                 hat, gap = hat - fallen, gap + sagged
                 y = z[side] * placement[side, side] + placement[side, d]
                 for other in range(side):

@@ -173,7 +173,7 @@ class _Gaussian(Mirror):
 
     def fill(self, key: int, start: int, out: Any) -> Counts:
         fill_copies(self.normal, key, start, out)
-        scratch = cupy.empty((out.shape[1] + 1, min(len(out), _BLOCKS * _THREADS)), self.dtype)
+        scratch = cupy.empty((out.shape[1], min(len(out), _BLOCKS * _THREADS)), self.dtype)
         self.device.launch(gpu_kernel.correlate, out, scratch, self.frame)
         return _UNCOUNTED
 

@@ -9,6 +9,7 @@ from functools import cache, partial
 import numpy as np
 
 from hatbox.domain import Domain
+from hatbox.engine.boxes.source import COST_OF_A_SIDE
 from hatbox.engine.gaussians.tilted import ScreenedSource, TiltedSource
 from hatbox.engine.gaussians.whole import GaussianSource
 from hatbox.envelope.envelope import LEAST_ACCEPTANCE, Omitted
@@ -92,8 +93,9 @@ def best_of(plan: Plan, boxes: Callable[[], Plan]) -> Plan:
     if not isinstance(tilted, TiltedSource):
         return plan
     poor = tilted.acceptance < _POOR_TILTING and dimension <= _MOST_BOX_DIMENSIONS
-    # In very few dimensions, boxes take a moment to build and then outrun the erfc that tilting needs at each step.
-    slow = dimension <= 3 and source.cost > tilted.cost / 5 and abs(tilted.hat.tilt).max() < _STEEPEST_FOR_BOXES
+    # In very few dimensions, boxes take a moment to build and then outrun both tilting and repeated tries.
+    is_gentle = abs(tilted.hat.tilt).max() < _STEEPEST_FOR_BOXES
+    slow = dimension <= 3 and is_gentle and source.cost > 1.5 * COST_OF_A_SIDE * dimension
     if poor or slow:
         with contextlib.suppress(EnvelopeError, UnprovableError):
             if (other := boxes()).source.cost < source.cost:

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from hatbox.arrays import Bools, Floats
+from hatbox.arrays import Bools, Floats, Ints
 from hatbox.envelope.boxes.charts import Chart
 from hatbox.graph.logarithms import with_magnitudes
 from hatbox.graph.nodes import constant, substitute, walk
 from hatbox.graph.program import Program
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals.wide import Wide
+from hatbox.jit import lean_kernel
 
 # Compiling takes about as long as so many operations on single numbers do in NumPy, for a start and for each node.
 _COMPILING, _COMPILING_EACH = 4e8, 1e7
@@ -26,7 +27,7 @@ class GraphJudge:
     """A `Judge`. Floats settle all but the closest calls, so that it does not matter whether they are compiled."""
 
     def __init__(self, chart: Chart) -> None:
-        self.chart = chart
+        self.chart, self._limits = chart, np.ascontiguousarray(chart.limits)
         self._program = Program([chart.root], chart.variables)
         # Far out in a stretched chart, a condition such as x > 0 itself underflows.
         marks = {} if chart.is_stretched else {constant(-np.inf): constant(_RULED_OUT)}
@@ -43,16 +44,18 @@ class GraphJudge:
         if not len(points):
             return np.zeros(0, bool)
         self._compile_if_due(len(points))
-        columns, log_heights = points.T, heights[:, 0]
-        with np.errstate(all="ignore"):
-            values = self._floats.values(*columns)[0][0]
-            doubtful = ~(np.abs(values - log_heights) > _MARGIN * (1 + np.abs(log_heights))) | (values == np.inf)
-            if (lost := (values == -np.inf) | ((values < _RULED_OUT / 1e9) & (log_heights < -600))).any():
-                doubtful[lost] = self._program.enclose(*map(iv.point, points[lost].T))[0][1, 0] > log_heights[lost]
-            if doubtful.any():
-                values[doubtful] = self.log_density(points[doubtful])
-        low, high = self.chart.limits[..., None]
-        reached: Bools = (log_heights < values) & ((low <= columns) & (columns <= high)).all(axis=0)
+        columns, log_heights = np.ascontiguousarray(points.T), np.ascontiguousarray(heights[:, 0])
+        values = self._floats.values(*columns)[0][0]
+        reached, doubts = np.empty(len(values), bool), np.empty(len(values), np.int64)
+        if count := _compare(values, log_heights, columns, self._limits, reached, doubts):
+            doubts = doubts[:count]
+            reached[doubts] = self._reaches_exactly(points[doubts], log_heights[doubts])
+        return reached
+
+    def _reaches_exactly(self, points: Floats, log_heights: Floats) -> Bools:
+        reached: Bools = self._program.enclose(*map(iv.point, points.T))[0][1, 0] > log_heights
+        if reached.any():
+            reached[reached] = self.log_density(points[reached]) > log_heights[reached]
         return reached
 
     def log_density(self, points: Floats) -> Floats:
@@ -75,3 +78,19 @@ class GraphJudge:
 
             with suppress(UncompilableError):
                 self._floats = CompiledProgram([self._marked], self.chart.variables)
+
+
+@lean_kernel
+def _compare(values: Floats, heights: Floats, columns: Floats, limits: Floats, reached: Bools, doubts: Ints) -> int:
+    """Find which values reach their heights at points within the limits. List those that floats cannot settle."""
+    count = 0
+    for i in range(len(values)):
+        value, height, inside = values[i], heights[i], True
+        for side in range(len(columns)):
+            inside &= (limits[0, side] <= columns[side, i]) & (columns[side, i] <= limits[1, side])
+        # So low, the condition that ruled a point out may itself have underflowed.
+        is_deep = (value < _RULED_OUT / 1e9) & (height < -600)
+        is_clear = (abs(value - height) > _MARGIN * (1 + abs(height))) & (abs(value) < np.inf) & ~is_deep
+        reached[i], doubts[count] = inside & (height < value), i
+        count += inside & ~is_clear
+    return count

@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numpy import float64, int64
+from numpy import float64, int64, uint64
 
 from hatbox.arrays import Bools, Floats, Ints
 from hatbox.engine.bits import LANES, ROUNDS, SPARE, mix, pack, unit_terms
@@ -22,8 +22,10 @@ from hatbox.envelope.boxes.table import GAP, MOST_SIDES, PEAK, PER_SIDE, SAGS
 from hatbox.jit import lean_kernel, step
 
 # Not a power of two, at which the rows of the buffer would share their places in the cache.
+_LOW = 2**32 - 1
 _BATCH = 15 * LANES
-# Where the rows of the buffer start. A word is replaced by what it gives: a box, a uniform number, or a coordinate.
+# Where the rows of the buffer start. A word gives way to a uniform number, a coordinate, or the place of a box in the
+# table, counted in sides.
 _DRAW, _FALLEN, _GAP, _BOX, _HEIGHT, _SIDES = range(0, 6 * _BATCH, _BATCH)
 
 
@@ -45,22 +47,22 @@ def propose(
         begin = end
         for first in range(0, len(rows), _BATCH):
             n = min(_BATCH, len(rows) - first)
-            for i in range(n + -n % LANES):
-                buffer[_DRAW + i] = int64(start + draws[rows[first + min(i, n - 1)]]).view(float64)
+            batch = rows[first : first + n]
+            for i in range(n):
+                buffer[_DRAW + i] = int64(start + draws[uint64(batch[i])]).view(float64)
             _fill_buffer(buffer, n, d, key, attempt + made, slot_bits, aliases, boxes, boxes.shape[1], placement)
             for side in range(d):
                 low, high = limits[0, side], limits[1, side]  # rounding can carry a point just past them
                 for i in range(n):
-                    out[rows[first + i], side] = min(max(buffer[_SIDES + side * _BATCH + i], low), high)
-            end = _list_undecided(buffer, n, d, boxes, rows, first, listed_rows, listed, end)
+                    out[uint64(batch[i]), side] = min(max(buffer[_SIDES + side * _BATCH + i], low), high)
+            end = _list_undecided(buffer, d, boxes, batch, listed_rows, listed, end)
         rows, made = listed_rows[begin:end], made + 1
     return made, begin, end
 
 
 @step
-def _list_undecided(
-    buffer: Any, n: int, d: int, boxes: Floats, rows: Ints, first: int, listed_rows: Ints, listed: Floats, end: int
-) -> int:
+def _list_undecided(buffer: Any, d: int, boxes: Floats, rows: Ints, listed_rows: Ints, listed: Floats, end: int) -> int:
+    n = len(rows)
     for group in range(0, n, 64):
         marks = _marks(buffer, group, min(n - group, 64))
         while marks:
@@ -68,11 +70,11 @@ def _list_undecided(
             marks &= marks - 1
             u, gap = buffer[_HEIGHT + i], buffer[_GAP + i]
             if i < n and not is_squeezed(u, gap):
-                hat = boxes[float64(buffer[_BOX + i]).view(int64), PER_SIDE * d + PEAK] - buffer[_FALLEN + i]
+                hat = boxes.flat[PER_SIDE * (float64(buffer[_BOX + i]).view(int64) + d) + PEAK] - buffer[_FALLEN + i]
                 for side in range(d):
                     listed[side, end] = buffer[_SIDES + side * _BATCH + i]
                 listed[d, end], listed[d + 1, end], listed[d + 2, end] = hat - fall(u), hat, hat - gap
-                listed_rows[end] = rows[first + i]
+                listed_rows[end] = rows[i]
                 end += 1
     return end
 
@@ -137,7 +139,7 @@ def _fill_buffer(
     builder: ir.IRBuilder, buffer: ir.Value, n: ir.Value, d: ir.Value, key: ir.Value, attempt: ir.Value,
     slot_bits: ir.Value, aliases: ir.Value, boxes: ir.Value, width: ir.Value, placement: ir.Value,
 ) -> None:  # fmt: skip
-    """Make a proposal for each of the first n draws in the buffer."""
+    """Make a proposal for each of the first n draws in the buffer. Spare lanes work on whatever it holds."""
 
     def groups() -> Iterator[_Group]:
         with cgutils.for_range_slice(builder, WORD(0), n, WORD(LANES)) as (column, _):
@@ -147,8 +149,7 @@ def _fill_buffer(
         return builder.add(WORD(base) if isinstance(base, int) else base, builder.mul(count, WORD(size)))
 
     def fields(group: _Group, column: ir.Value, count: int) -> list[Lanes]:
-        stride = builder.udiv(width, WORD(count))
-        rows = [builder.mul(box, stride) for box in group.words(_BOX)]
+        rows = [builder.mul(start, WORD(PER_SIDE // count)) for start in group.words(_BOX)]
         return Lanes.gather(builder, builder.gep(boxes, [column]), rows, count)
 
     with cgutils.for_range(builder, builder.udiv(builder.add(d, WORD(3)), WORD(2))) as block:
@@ -156,15 +157,22 @@ def _fill_buffer(
             words = _words(group[_DRAW].view(WORD), key, attempt, builder.add(block.index, WORD(1)))
             group[plus(_BOX, block.index, 2 * _BATCH)], group[plus(_HEIGHT, block.index, 2 * _BATCH)] = words
     for group in groups():
-        group[_BOX], group[_HEIGHT] = _chosen_boxes(group, slot_bits, aliases), group.uniforms(_HEIGHT)
+        sides_in_a_row = builder.and_(builder.udiv(width, WORD(PER_SIDE)), WORD(_LOW))
+        group[_BOX] = (_chosen_boxes(group, slot_bits, aliases) & _LOW) * sides_in_a_row
+        group[_HEIGHT] = group.uniforms(_HEIGHT)
     for group in groups():
         (group[_GAP],), group[_FALLEN] = fields(group, plus(GAP, d, PER_SIDE), 1), Lanes.repeat(builder, FLOAT(0))
     with cgutils.for_range(builder, d) as side:
         row, sag = plus(_SIDES, side.index, _BATCH), builder.add(plus(SAGS, d, PER_SIDE), side.index)
+        first = plus(0, side.index, PER_SIDE)
         for group in groups():
-            shape = fields(group, plus(0, side.index, PER_SIDE), PER_SIDE) + fields(group, sag, 1)
-            group[row], fallen, sagged = along_side(group.uniforms(row), *shape)
-            group[_FALLEN], group[_GAP] = group[_FALLEN] + fallen, group[_GAP] + sagged
+            group[row] = group.uniforms(row) * fields(group, builder.add(first, WORD(2)), 1)[0]
+        for group in groups():
+            group[row] = fall(group[row])
+        for group in groups():
+            group[_FALLEN] += group[row]
+            group[row], sagged = along_side(group[row], *fields(group, first, PER_SIDE), *fields(group, sag, 1))
+            group[_GAP] += sagged
     # The placement is lower triangular, so it can be applied in place from the last side back.
     with cgutils.for_range(builder, d) as count:
         last = builder.sub(builder.sub(d, WORD(1)), count.index)

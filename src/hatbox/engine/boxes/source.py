@@ -13,6 +13,7 @@ from hatbox.envelope.boxes.table import BoxTable
 from hatbox.graph.program import Program
 from hatbox.intervals.rounding import LARGEST
 
+COST_OF_A_SIDE = 5  # nanoseconds
 _STRETCH = 1 << 17  # coordinates that are drawn together
 _ROWS = np.arange(_STRETCH)
 _ROUND_NANOSECONDS = 5e4  # the overhead of asking the judge
@@ -63,7 +64,7 @@ class BoxSource(Source):
     ) -> None:
         self.table, self.judge, self.outputs, self.acceptance = table, judge, outputs, acceptance
         self.event_shape, self.support = (len(table.placement),), tuple(support)
-        self.cost = (5 * len(table.placement) + (1 - squeezed) * (50 + judge.cost)) / acceptance
+        self.cost = (COST_OF_A_SIDE * len(table.placement) + (1 - squeezed) * (50 + judge.cost)) / acceptance
         self._fewest_attempts = _ATTEMPTS_IF_TIGHT if squeezed > _TIGHT else 1
         self._finite_support = np.clip(support, -LARGEST, LARGEST).T.tolist()
 

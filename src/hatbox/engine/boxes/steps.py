@@ -48,11 +48,10 @@ def fall(v: Any) -> Any:
 
 
 @step
-def along_side(u: Any, corner: Any, length: Any, share: Any, point: Any, sag: Any) -> tuple[Any, Any, Any]:
-    """Invert the hat along one side. Returns z, how far the hat falls to there, and how much further the squeeze."""
-    fallen = fall(u * share)
+def along_side(fallen: Any, corner: Any, length: Any, share: Any, point: Any, sag: Any) -> tuple[Any, Any]:
+    """Where the hat has ``fallen = fall(u * share)`` along one side, and how much further the squeeze has."""
     z = corner + length * (fallen / share)
-    return z, fallen, sag * (z - point) * (z - point)
+    return z, sag * (z - point) * (z - point)
 
 
 @step

@@ -87,7 +87,8 @@ class ScreenedSource(Source):
     def __init__(self, whole: GaussianSource, tilted: TiltedSource, inside: float) -> None:
         """`inside` is an estimate of the share of untruncated draws that fall in the box."""
         self.whole, self.tilted, self.event_shape, self.support = whole, tilted, tilted.event_shape, tilted.support
-        costs = [tries * whole.cost + (1 - inside) ** tries * tilted.cost for tries in range(33)]
+        each = whole.cost + 2 * self.event_shape[0]
+        costs = [tries * each + (1 - inside) ** tries * tilted.cost for tries in range(33)]
         self.tries, self.cost = int(np.argmin(costs)), min(costs)
 
     def fill(self, key: int, start: int, out: NDArray[Any]) -> Counts:

@@ -4,16 +4,21 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
 from numpy.typing import NDArray
 
 from hatbox.arrays import Floats, Ints
+from hatbox.engine.bits import LANES
+from hatbox.engine.lanes import FLOAT, WORD, Lanes, emitted
 from hatbox.engine.product import fill_copies
-from hatbox.engine.propose import product
 from hatbox.engine.source import Counts, Source
-from hatbox.jit import kernel, step
+from hatbox.jit import kernel
 
 SCRATCH = 2**16  # numbers, which stay in the cache
 _TILE = 64  # draws that are transformed together, in vectors
+_ROWS = 4  # of the factor, whose sums stay in registers together
 
 
 @dataclass(frozen=True)
@@ -33,9 +38,11 @@ class GaussianSource(Source):
     def __init__(self, frame: Frame, normal: Source) -> None:
         dimension = len(frame.order)
         self.normal, self.event_shape = normal, (dimension,)
-        firsts = np.argmax(frame.factor != 0, axis=1)  # so that independent blocks cost no more than they would apart
-        self.cost = dimension * (normal.cost + 1) + 0.1 * float(np.sum(np.arange(dimension) - firsts))
-        self.arguments = frame.factor, firsts, frame.slope, frame.origin, frame.order
+        factor = np.pad(frame.factor, [(0, -dimension % _ROWS), (0, 0)])
+        # Leading zeros are skipped, so that independent blocks cost no more than they would apart.
+        firsts = np.argmax(factor.reshape(-1, _ROWS, dimension).any(axis=1), axis=1).repeat(_ROWS)
+        self.cost = dimension * (normal.cost + 1) + 0.05 * float(np.sum(np.arange(len(firsts)) - firsts))
+        self.arguments = factor, firsts, frame.slope, frame.origin, frame.order
 
     def fill(self, key: int, start: int, out: NDArray[Any]) -> Counts:
         proposals, evaluations, rows = len(out), 0, max(SCRATCH // out.shape[1], _TILE)
@@ -51,35 +58,36 @@ class GaussianSource(Source):
 def _correlate(draws: Floats, factor: Floats, firsts: Ints, slope: Floats, origin: Floats, order: Ints) -> None:
     """Map standard draws in place. BLAS would round a draw differently according to how many it was given."""
     n, dimension = draws.shape
-    z, y = np.zeros((dimension, _TILE)), np.empty(_TILE)
+    z, y = np.zeros((_TILE // LANES, dimension, LANES)), np.empty((_ROWS, _TILE))
     for begin in range(0, n, _TILE):
-        correlate_tile(draws[begin : begin + _TILE], z, y, factor, firsts, slope, origin, order)
+        tile = draws[begin : begin + _TILE]
+        for k in range(dimension):
+            for i in range(len(tile)):
+                z[i // LANES, k, i % LANES] = tile[i, k] + slope[k]
+        for top in range(0, dimension, _ROWS):
+            end = min(top + _ROWS, dimension)
+            _multiply(factor[top:], dimension, firsts[top], end, z, len(tile), y)
+            for k in range(top, end):
+                column, centre, sums = np.uint64(order[k]), origin[k], y[k - top]
+                for i in range(len(tile)):
+                    tile[i, column] = centre + sums[i]
 
 
-@step
-def correlate_tile(
-    tile: Floats, z: Floats, y: Floats, factor: Floats, firsts: Ints, slope: Floats, origin: Floats, order: Ints
-) -> None:
-    """Map a few draws, with a column of z and an entry of y as scratch for each."""
-    size, dimension = tile.shape
-    for k in range(dimension):
-        shift, row = slope[k], z[k]
-        for i in range(size):
-            row[i] = tile[i, k] + shift
-    for k in range(dimension):
-        fours = firsts[k] + (k - firsts[k]) // 4 * 4
-        diagonal, row = factor[k, k], z[k]
-        for i in range(size):
-            y[i] = product(diagonal, row[i])
-        for j in range(firsts[k], fours, 4):
-            a, b, c, d = factor[k, j], factor[k, j + 1], factor[k, j + 2], factor[k, j + 3]
-            p, q, r, s = z[j], z[j + 1], z[j + 2], z[j + 3]
-            for i in range(size):
-                y[i] += (product(a, p[i]) + product(b, q[i])) + (product(c, r[i]) + product(d, s[i]))
-        for j in range(fours, k):
-            a, p = factor[k, j], z[j]
-            for i in range(size):
-                y[i] += product(a, p[i])
-        column, centre = order[k], origin[k]
-        for i in range(size):
-            tile[i, column] = centre + y[i]
+@emitted(types.none)
+def _multiply(
+    builder: ir.IRBuilder, factor: ir.Value, width: ir.Value, first: ir.Value, end: ir.Value,
+    z: ir.Value, n: ir.Value, y: ir.Value,
+) -> None:  # fmt: skip
+    """Set y to _ROWS rows of the factor times n draws, adding the terms from `first` to `end` in order."""
+    rows = [builder.gep(factor, [builder.mul(width, WORD(k))]) for k in range(_ROWS)]
+    zero = Lanes.repeat(builder, FLOAT(0)).vector
+    with cgutils.for_range_slice(builder, WORD(0), n, WORD(LANES)) as (i, _):
+        sums = [cgutils.alloca_once_value(builder, zero) for _ in rows]
+        draws = builder.gep(z, [builder.mul(i, width)])
+        with cgutils.for_range(builder, end, start=first) as column:
+            term = Lanes.load(builder, builder.gep(draws, [builder.mul(column.index, WORD(LANES))]), 0)
+            for row, total in zip(rows, sums, strict=True):
+                product = term * builder.load(builder.gep(row, [column.index]))
+                builder.store((product + Lanes(builder, builder.load(total))).vector, total)
+        for k, total in enumerate(sums):
+            Lanes(builder, builder.load(total)).store(builder.gep(y, [i]), k * _TILE // LANES)
