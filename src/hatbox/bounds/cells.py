@@ -37,9 +37,8 @@ def reach(low: float, high: float, discrete: bool) -> tuple[float, float]:
                 "Sample the distance from its lower end instead."
             )
         start, stop = float(low), float(high)
-        return start if start >= low else math.nextafter(start, stop), stop if stop <= high else math.nextafter(
-            stop, start
-        )
+        start = start if start >= low else math.nextafter(start, stop)
+        return start, stop if stop <= high else math.nextafter(stop, start)
     return max(low, -LARGEST), min(high, LARGEST)
 
 

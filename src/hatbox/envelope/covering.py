@@ -12,15 +12,17 @@ from hatbox.bounds.asymptotics import tail_formula
 from hatbox.bounds.centring import MANY_CELLS, centred
 from hatbox.bounds.charts import Chart, LogChart
 from hatbox.bounds.ends import End, Remainder, remainders
-from hatbox.envelope.atlas import COSTLY, Atlas, stretches
+from hatbox.envelope.atlas import Atlas, stretches
+from hatbox.envelope.costly import COSTLY, atlas_of
 from hatbox.envelope.problem import Problem
 from hatbox.envelope.refinement import GUESS, HAT, SQUEEZE, Budget, Cells, is_finished, refine
-from hatbox.envelope.singularities import refuse_infinite
+from hatbox.envelope.refusals import refuse_infinite
 from hatbox.graph import operations as op
 from hatbox.intervals import arithmetic as iv
 from hatbox.progress import Progress
 
-# A sliver with less than this share of the mass, 2**-65, is left out. A heavier one gets a logarithmic chart.
+# A sliver is the cell between the origin of a chart and `cells.SLIVER`. One with less than this share of the mass,
+# 2**-65, is left out. A heavier one gets a logarithmic chart.
 _LOG_NEGLIGIBLE = -45.0
 _DEEPEST_LOG = -(2.0**40)
 
@@ -41,7 +43,7 @@ def cover(problem: Problem, main: Chart, origins: Collection[float]) -> Covering
         start = Budget(budget.round, min(budget.total, MANY_CELLS))
         cells = refine(cells, atlas.assess, start, problem.discrete, progress.update)
         if start != budget and not is_finished(cells, budget, problem.discrete):
-            atlas = Atlas([centred(chart) for chart in atlas.charts], problem.discrete)
+            atlas = atlas_of([centred(chart) for chart in atlas.charts], problem.discrete)
             cells = refine(cells, atlas.assess, budget, problem.discrete, progress.update)
     return Covering(atlas, cells, beyond)
 
@@ -49,12 +51,12 @@ def cover(problem: Problem, main: Chart, origins: Collection[float]) -> Covering
 def _first_covering(problem: Problem, main: Chart, origins: Collection[float]) -> Covering:
     cost = problem.plain.cost
     coarseness = 1 if cost <= COSTLY and len(origins) < 8 else 4 if cost < 10_000 else 16
-    atlas, parts = Atlas([main], problem.discrete), []
+    atlas, parts = atlas_of([main], problem.discrete), []
     for origin, low, high in stretches(*problem.reach, origins):
         chart = atlas.add(problem.chart_at(origin, low, high)) if origin else 0
         parts.append(atlas.assess(chart, cutting.cover(low, high, problem.discrete, coarseness)))
     cells, tails = _with_tails(problem, Cells.join(parts))
-    refuse_infinite(cells, atlas.charts, problem.discrete)
+    refuse_infinite(cells, atlas)
     return _weigh_ends(atlas, cells, tails)
 
 
@@ -110,8 +112,7 @@ def _with_tail_series(problem: Problem, covering: Covering) -> Chart:
     doubtful = [each.log_mass for each in covering.beyond if not each.proven]
     if not doubtful or max(doubtful) <= cells.log_total(SQUEEZE) + _LOG_NEGLIGIBLE:
         return main
-    heaviest = cells.take(np.argmax(cells.log_masses[SQUEEZE], keepdims=True))
-    scale = abs(covering.atlas.charts[heaviest.chart[0]].position(heaviest.edges.mean()))
+    scale = abs(covering.atlas.position(cells, int(np.argmax(cells.log_masses[SQUEEZE]))))
     root, plain = main.root, problem.plain.root
     for end in filter(math.isinf, (problem.low, problem.high)):
         unit = math.copysign(min(max(scale, 1e-30), 1e30), end)

@@ -134,37 +134,43 @@ def _explore(box: BlackBox, low: float, high: float) -> tuple[Floats, list[Remai
         if len(sizes) < 2:
             continue
         inward, outward = low <= 0 <= high and not box.discrete, bool(np.isinf(end))
-        start, stop, g = _search(lambda at, d=direction: box.probe(d * at) + np.log(at), sizes, inward, outward)  # type: ignore[misc]
+        start, stop, g = _search(box, direction * sizes, inward, outward)
         parts.append(direction * sizes[start:stop])
-        for is_open, last, before, outward_sign in (inward, start, start + 1, -1.0), (outward, stop - 1, stop - 2, 1.0):
+        for is_open, last_two in (inward, [start + 1, start]), (outward, [stop - 2, stop - 1]):
             if is_open:
-                tail = End(direction, np.log(sizes[last]), outward_sign)
-                step = abs(np.log(sizes[last] / sizes[before]))
-                onward = np.array([g[last], np.fmin(2 * g[last] - g[before], np.inf if g[last] > -np.inf else g[last])])
-                beyond.append(estimate(tail, tail.place(0.0), np.array([0.0, step]), np.array([onward, onward])))
+                beyond.append(_extrapolate(direction, np.log(sizes[last_two]), g[last_two]))
     if box.discrete:
         points = np.unique(np.concatenate([*parts, grid[np.abs(grid) <= 1]]))
         return np.array([points[:-1], points[1:]]), beyond
     return np.concatenate([[part[:-1], part[1:]] for part in map(np.sort, parts)], axis=1), beyond
 
 
-def _search(
-    log_mass: Callable[[Floats], Floats], sizes: Floats, inward: bool, outward: bool
-) -> tuple[int, int, Floats]:
-    """Widen a window of `sizes` from around 1, at each open side, until the mass has faded or the function fails."""
+def _extrapolate(direction: float, s: Floats, g: Floats) -> Remainder:
+    """The mass beyond the second of two points, if g, the log-density of s = log|x|, goes on in a straight line."""
+    end = End(direction, s[1], np.sign(s[1] - s[0]))
+    onward = np.array([g[1], np.fmin(2 * g[1] - g[0], np.inf if g[1] > -np.inf else g[1])])
+    return estimate(end, end.place(0.0), np.array([0.0, abs(s[1] - s[0])]), np.array([onward, onward]))
+
+
+def _search(box: BlackBox, x: Floats, inward: bool, outward: bool) -> tuple[int, int, Floats]:
+    """Widen a window of `x` from around |x| = 1, at each open side, until the mass has faded or the function fails.
+
+    Return its start and stop, and the log-density of log|x| wherever that was evaluated.
+    """
+    sizes = np.abs(x)
     start = min(int(np.searchsorted(sizes, min(1 / 16, sizes[-1] / 256))), len(sizes) - 2) if inward else 0
     stop = max(int(np.searchsorted(sizes, max(16, sizes[0] * 4))), start + 2) if outward else len(sizes)
     stop = min(stop, len(sizes))
     g = np.full(len(sizes), np.nan)
-    g[start:stop] = log_mass(sizes[start:stop])
+    g[start:stop] = box.probe(x[start:stop]) + np.log(sizes[start:stop])
 
     def grows(edge: int, following: int) -> bool:
         if not 0 <= following < len(sizes) or g[edge] < np.max(g, initial=-np.inf, where=g < np.inf) - _DEPTH:
             return False
-        g[following] = log_mass(sizes[following : following + 1])[0]
+        g[following] = box.probe(x[[following]])[0] + np.log(sizes[following])
         return bool(g[following] < np.inf)
 
     while inward or outward:
-        start -= (inward := inward and grows(start, start - 1))
-        stop += (outward := outward and grows(stop - 1, stop))
+        inward, outward = inward and grows(start, start - 1), outward and grows(stop - 1, stop)
+        start, stop = start - inward, stop + outward
     return start, stop, g

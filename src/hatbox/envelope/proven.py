@@ -8,11 +8,11 @@ from hatbox.arrays import Bools
 from hatbox.bounds import validity
 from hatbox.bounds.ends import DivergenceError
 from hatbox.bounds.peaks import expand_about
-from hatbox.envelope import singularities
+from hatbox.envelope import refusals, singularities
 from hatbox.envelope.covering import Covering, cover
 from hatbox.envelope.envelope import Envelope, finish, omitted_share
-from hatbox.envelope.problem import MOST_CELLS, Problem
-from hatbox.envelope.refinement import GUESS, HAT, SQUEEZE, Budget, Cells, refine
+from hatbox.envelope.problem import Problem
+from hatbox.envelope.refinement import GUESS, HAT, SQUEEZE, Cells
 from hatbox.errors import HatboxError
 from hatbox.graph import operations as op
 from hatbox.graph.differences import sharpen_differences
@@ -66,15 +66,16 @@ def _open_conditions(problem: Problem) -> list[validity.Condition]:
 def _bound(problem: Problem) -> Envelope:
     covering, singular = _cover_singularities(problem)
     doubt = 0.0
-    if (noisy := _noisy(problem, covering.cells)).any():
-        covering, doubt = _cover_peak(problem, covering, noisy)
-    _refuse_failure(problem, covering, singular)
+    if (noisy := _noisy(problem, covering.cells)).any() and (remedy := _cover_peak(problem, covering, noisy)):
+        covering, doubt = remedy
+    elif noisy.any() or covering.cells.unbounded.any():
+        _refuse(problem, covering, noisy, singular)
     atlas, cells, beyond = covering
-    if atlas.costly:
-        budget = Budget(1024, MOST_CELLS)
-        cells = refine(atlas.adopt_parabolas(cells), atlas.assess_parabolas, budget, problem.discrete, lambda _: None)
+    if problem.discrete:
+        omitted_share(beyond, cells.log_total(HAT), discrete=True)  # the better explanation, if both apply
+        refusals.refuse_coarse_integers(cells, atlas.charts[0])
     places = [(chart.origin, chart.direction) for chart in atlas.charts]
-    envelope = finish(cells, places, beyond, atlas, "proven", problem.discrete)
+    envelope = finish(atlas.finished(cells), places, beyond, atlas, "proven", problem.discrete)
     low, high = envelope.log_normalizer
     return replace(envelope, log_normalizer=(low - doubt, high + doubt))
 
@@ -97,15 +98,14 @@ def _cover_singularities(problem: Problem) -> tuple[Covering, set[float]]:
     return covering, origins
 
 
-def _cover_peak(problem: Problem, failed: Covering, noisy: Bools) -> tuple[Covering, float]:
+def _cover_peak(problem: Problem, failed: Covering, noisy: Bools) -> tuple[Covering, float] | None:
     """Try a series about the place that rounding swamps. Also return the doubt that this leaves in the whole mass."""
-    worst = singularities.heaviest(failed.cells, noisy)
-    if peak := expand_about(problem.plain, failed.atlas.charts[worst.chart[0]].position(worst.edges.mean())):
+    if peak := expand_about(problem.plain, failed.atlas.position(failed.cells, failed.cells.heaviest(noisy))):
         covering = cover(problem, peak.chart, ())
         cells = covering.cells
         if cells.log_total(SQUEEZE) > cells.log_total(HAT) - 1 and not _noisy(problem, cells).any():
             return covering, peak.doubt
-    return failed, 0.0
+    return None
 
 
 def _noisy(problem: Problem, cells: Cells) -> Bools:
@@ -117,17 +117,15 @@ def _noisy(problem: Problem, cells: Cells) -> Bools:
     return noisy
 
 
-def _refuse_failure(problem: Problem, covering: Covering, singular: set[float]) -> None:
-    """A divergent integral is often unbounded or noisy too. It is the better explanation, so it comes first."""
-    (atlas, cells, beyond), discrete = covering, problem.discrete
+def _refuse(problem: Problem, covering: Covering, noisy: Bools, singular: set[float]) -> None:
+    """Explain cells that are unbounded or noisy. A divergent integral often has such cells, so it comes first."""
+    atlas, cells, beyond = covering
     overflows = cells.unbounded.any() and np.abs(cells.edges[:, cells.unbounded]).min() > _REMOTE
-    omitted_share(beyond, cells.log_total(GUESS if overflows else HAT), discrete)
+    omitted_share(beyond, cells.log_total(GUESS if overflows else HAT), problem.discrete)
     if len(singular) > MOST_SINGULAR_POINTS:
         _refuse_divergence_at(problem, min(singular - {0.0}, key=abs))
-    singularities.refuse_unbounded(cells, atlas.charts, discrete, len(singular))
-    singularities.refuse_noise(cells, _noisy(problem, cells), atlas.charts, discrete)
-    if discrete:
-        singularities.refuse_coarse_integers(cells, atlas.charts[0])
+    refusals.refuse_unbounded(cells, atlas, len(singular))
+    refusals.refuse_noise(cells, noisy, atlas)
 
 
 def _refuse_divergence_at(problem: Problem, pole: float) -> None:

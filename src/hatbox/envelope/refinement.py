@@ -4,6 +4,7 @@ The gap between them on a cell shrinks with the cube of its width, so one round 
 needs. Refinement ends when no cell's gap is more than a fixed share of the whole mass.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
@@ -23,6 +24,7 @@ SQUEEZE, GUESS, HAT, GENEROUS = range(4)
 _MOST_UNBOUNDED = 40_000
 # The least gap, in tolerances, that the cells over the tolerance must hold between them to get another round.
 _WORTH_A_ROUND = 50.0
+_NONE = np.empty(0, np.int64)
 
 
 class Cells(NamedTuple):
@@ -53,9 +55,9 @@ class Cells(NamedTuple):
 
     @classmethod
     def join(cls, parts: Sequence["Cells"]) -> "Cells":
-        return (
-            parts[0] if len(parts) == 1 else cls(*[np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)])
-        )
+        if len(parts) == 1:
+            return parts[0]
+        return cls(*[np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)])
 
     def take(self, chosen: Bools | Ints) -> "Cells":
         index = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
@@ -70,7 +72,8 @@ class Cells(NamedTuple):
 
     @property
     def unbounded(self) -> Bools:
-        return np.isposinf(self.log_masses[HAT, :])
+        unbounded: Bools = self.log_masses[HAT] == np.inf
+        return unbounded
 
     def log_total(self, row: int) -> float:
         return log_sum(self.log_masses[row])
@@ -78,9 +81,13 @@ class Cells(NamedTuple):
     def noisy(self, share: float) -> Bools:
         """The cells on which rounding swamps the density, if together they may hold that share of the mass."""
         noisy = self.noise > LOUD
-        return noisy & (
-            noisy.any() and log_sum(self.log_masses[GENEROUS, noisy]) > self.log_total(GUESS) + np.log(share)
-        )
+        if noisy.any() and log_sum(self.log_masses[GENEROUS, noisy]) > self.log_total(GUESS) + math.log(share):
+            return noisy
+        return np.zeros(self.size, bool)
+
+    def heaviest(self, chosen: Bools) -> int:
+        """The index of the chosen cell that may hold the most mass."""
+        return int(np.argmax(np.where(chosen, self.log_masses[GENEROUS], -np.inf)))
 
     def log_reference(self) -> float:
         """A guess at the whole mass, to measure gaps against."""
@@ -89,8 +96,9 @@ class Cells(NamedTuple):
 
 
 def log_sum(logs: Floats) -> float:
-    largest = logs.max(initial=-np.inf)
-    return float(largest + np.log(np.exp(logs - largest).sum()) if np.isfinite(largest) else largest)
+    largest = float(logs.max(initial=-np.inf))
+    # An exponential that underflows takes many times as long.
+    return largest + math.log(np.exp(np.maximum(logs - largest, -100.0)).sum()) if math.isfinite(largest) else largest
 
 
 #: ``(chart, edges, log_reference)`` to the cells with those edges.
@@ -105,7 +113,9 @@ class Budget:
     total: int
 
 
-def refine(cells: Cells, assess: Assess, budget: Budget, discrete: bool, report: Callable[[int], None]) -> Cells:
+def refine(
+    cells: Cells, assess: Assess, budget: Budget, discrete: bool, report: Callable[[int], None] = lambda spent: None
+) -> Cells:
     """Split cells until they are tight, or cannot be split, or the budget is spent. The caller judges the result."""
     spent = cells.size
     while spent < budget.total:
@@ -134,26 +144,28 @@ def is_finished(cells: Cells, budget: Budget, discrete: bool) -> bool:
 
 def _plan(cells: Cells, log_reference: float, room: int, discrete: bool) -> tuple[Ints, Ints]:
     """Choose the cells to split, and into how many pieces."""
-    if len(chosen := np.flatnonzero(cells.unbounded)):
+    if len(unbounded := np.flatnonzero(cells.unbounded)):
         # Until these are bounded, nothing tells which of the others matter.
-        if len(chosen) > _MOST_UNBOUNDED or (len(chosen) > 2 * room and _is_one_spot(cells.edges[:, chosen])):
-            chosen = chosen[:0]
-        chosen = chosen[cutting.divisible(cells.edges[:, chosen], discrete)]
-        return chosen, np.full(len(chosen), np.clip(room // max(len(chosen), 1), 4, max(4, room // 4)))
-    if cells.size > 4 * room and _is_lost_in_noise(cells):
-        return chosen, chosen
+        return _plan_unbounded(cells, unbounded, room, discrete)
     # A margin on both sides of the tolerance saves a last round for the few cells that would just miss it.
-    chosen = np.flatnonzero(cells.log_excess > log_reference + np.log(3.0))
+    chosen = np.flatnonzero(cells.log_excess > log_reference + math.log(3.0))
     chosen = chosen[cutting.divisible(cells.edges[:, chosen], discrete)]
     excess = np.exp(np.minimum(cells.log_excess[chosen] - log_reference, 30.0))
-    if excess.sum() < _WORTH_A_ROUND:
-        return chosen[:0], chosen[:0]
+    if excess.sum() < _WORTH_A_ROUND or (cells.size > 4 * room and _is_lost_in_noise(cells)):
+        return _NONE, _NONE
     needed = np.ceil(np.cbrt(excess))
     room = max(room, 2 * cells.size if room > 100 else cells.size // 2)
     cap = max(4, room // 8)
     while cap > 2 and np.minimum(needed, cap).sum() > room:
         cap = max(cap // 2, 2)
     return chosen, np.minimum(needed, cap).astype(np.int64)
+
+
+def _plan_unbounded(cells: Cells, chosen: Ints, room: int, discrete: bool) -> tuple[Ints, Ints]:
+    if len(chosen) > _MOST_UNBOUNDED or (len(chosen) > 2 * room and _is_one_spot(cells.edges[:, chosen])):
+        return _NONE, _NONE
+    chosen = chosen[cutting.divisible(cells.edges[:, chosen], discrete)]
+    return chosen, np.full(len(chosen), max(4, room // max(len(chosen), 4)))
 
 
 def _is_one_spot(edges: Floats) -> bool:

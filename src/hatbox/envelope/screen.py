@@ -61,7 +61,7 @@ def _refined(bands: Bands, atlas: Atlas, log_mass: float) -> Bands:
 
     edges = np.array([bands.left, bands.right])
     cells = Cells.join([assess(chart, edges[:, bands.chart == chart], log_mass) for chart in np.unique(bands.chart)])
-    cells = refine(cells, assess, _BUDGET, bands.discrete, lambda _: None)
+    cells = refine(cells, assess, _BUDGET, bands.discrete)
     if not cells.log_total(HAT) < log_mass:
         return bands
     charts = list(zip(bands.origin, bands.direction, strict=True))

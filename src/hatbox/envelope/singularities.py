@@ -1,4 +1,4 @@
-"""Finding the points at which floats are too coarse for a density, and refusing what stays unbounded."""
+"""Finding the points at which floats are too coarse for a density, so that each can get a local chart."""
 
 import math
 from collections.abc import Sequence
@@ -6,10 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from hatbox.arrays import Bools, Floats, Ints
-from hatbox.bounds.cells import EXACT, SLIVER, divisible
+from hatbox.bounds.cells import SLIVER, divisible
 from hatbox.bounds.charts import Chart
-from hatbox.envelope.refinement import GENEROUS, GUESS, HAT, Cells, log_sum
-from hatbox.errors import HatboxError, UnprovableError
+from hatbox.envelope.refinement import Cells
 from hatbox.graph.nodes import CONSTANT, Node, walk
 from hatbox.intervals import arithmetic as iv
 
@@ -17,8 +16,6 @@ from hatbox.intervals import arithmetic as iv
 _SPOT = 1e-3
 # With more decimal places than this, a number too often lies beside a singular point by chance.
 _SHORT = 10
-# The largest share of the mass that may be misplaced among integers that are one and the same float.
-_MOST_MISPLACED = 1e-5
 
 
 def obvious(chart: Chart, low: float, high: float) -> set[float]:
@@ -67,12 +64,13 @@ def _partings(edges: Floats) -> Ints:
 
 def nearest_to(cells: Cells, noisy: Bools, charts: Sequence[Chart], low: float, high: float) -> set[float]:
     """Where terms probably cancel: at an end of the domain or a point that the noise clings to, or else at zero."""
-    worst = heaviest(cells, noisy)
-    x = charts[worst.chart[0]].position(worst.edges[0, 0])
+    worst = cells.heaviest(noisy)
+    left, right = cells.edges[:, worst]
+    x = charts[cells.chart[worst]].position(left)
     end = min(low, high, key=lambda end: abs(end - x))
     if _SPOT < abs(end) < 1e300 and abs(end - x) < _SPOT * abs(end):
         return {end}
-    return {_tidy(x) if np.ptp(worst.edges) <= math.ulp(x) else 0.0}
+    return {_tidy(x) if right - left <= math.ulp(x) else 0.0}
 
 
 def snapped(points: set[float], root: Node) -> set[float]:
@@ -85,10 +83,6 @@ def snapped(points: set[float], root: Node) -> set[float]:
         return min(beside, key=lambda each: abs(each - point), default=point)
 
     return set(map(snap, points))
-
-
-def heaviest(cells: Cells, chosen: Bools) -> Cells:
-    return cells.take(np.argmax(np.where(chosen, cells.log_masses[GENEROUS], -np.inf), keepdims=True))
 
 
 def _centre(chart: Chart, points: Floats) -> float:
@@ -104,68 +98,3 @@ def _tidy(x: float) -> float:
     """A short decimal right beside `x`, if there is one, is the constant that the formula has there."""
     short = float(f"{x:.{_SHORT}e}")
     return short if abs(short - x) <= min(2 * math.ulp(x), 1.0) else x
-
-
-def refuse_infinite(cells: Cells, charts: Sequence[Chart], discrete: bool) -> None:
-    if (infinite := cells.squeeze[0] == np.inf).any():
-        raise HatboxError(
-            f"The density is +inf {_describe(cells.take(infinite), charts, discrete)}. "
-            "Correct the formula or narrow the domain."
-        )
-
-
-def refuse_unbounded(cells: Cells, charts: Sequence[Chart], discrete: bool, singular_points: int) -> None:
-    if not cells.unbounded.any():
-        return
-    refuse_infinite(cells, charts, discrete)
-    cells = cells.take(cells.unbounded).in_order()
-    if discrete and (single := cells.edges[1] - cells.edges[0] == 1).any():
-        raise HatboxError(
-            f"The density is infinite or undefined (NaN) at k = {cells.edges[0, single][0]:.0f}. "
-            "Leave that point out of the domain, or give it a value with np.where."
-        )
-    cause = "its terms may cancel there, or give NaN as 0 * inf does"
-    if singular_points > 32:
-        cause = f"it has {singular_points} singular points or more"
-    raise UnprovableError(
-        f"No finite bound was found for the density {_describe(cells, charts, discrete)}; {cause}. "
-        "Narrow the domain, rewrite the formula, or pass allow_estimate=True for an envelope that is not proven."
-    )
-
-
-def refuse_noise(cells: Cells, noisy: Bools, charts: Sequence[Chart], discrete: bool) -> None:
-    if not noisy.any():
-        return
-    if cells.log_total(GUESS) == -np.inf:
-        raise HatboxError("The density is zero everywhere on its domain, to within rounding. Check the formula.")
-    worst = heaviest(cells, noisy)
-    doubt = ", and it may not be integrable there" if charts[worst.chart[0]].direction else ""
-    raise UnprovableError(
-        f"Rounding errors swamp the density {_describe(worst, charts, discrete)}{doubt}. "
-        "Narrow the domain, or rewrite the formula so that huge terms do not cancel there."
-    )
-
-
-def refuse_coarse_integers(cells: Cells, chart: Chart) -> None:
-    """Beyond 2**53 an integer is judged by the nearest float, which will do only where the density hardly changes."""
-    far = cells.take(np.abs(cells.edges).max(axis=0) > EXACT)
-    allowed = cells.log_total(GUESS) + np.log(_MOST_MISPLACED)
-    if far.log_total(HAT) <= allowed:
-        return
-    slope = np.abs(chart.enclose(far.edges[:, None], order=1)[1]).max(axis=0)
-    misplaced = far.log_masses[HAT] + np.log(np.minimum(slope * np.spacing(np.abs(far.edges).max(axis=0)), 1.0))
-    if log_sum(misplaced) > allowed:
-        raise UnprovableError(
-            f"The density changes from one integer to the next near k = {far.edges[0, np.argmax(misplaced)]:.6g}, "
-            "beyond 2**53, where floats cannot tell integers apart. Narrow the domain, or sample an offset from there."
-        )
-
-
-def _describe(cells: Cells, charts: Sequence[Chart], discrete: bool) -> str:
-    """The first stretch of adjacent cells."""
-    cells = cells.take(cells.chart == cells.chart[0]).in_order()
-    last = np.argmax(np.append(cells.edges[1, :-1] != cells.edges[0, 1:], True))
-    low, high = (
-        f"{charts[cells.chart[0]].position(t):.10g}" for t in (cells.edges[0, 0], cells.edges[1, last] - discrete)
-    )
-    return f"at x = {low}" if low == high else f"from x = {low} to {high}"
