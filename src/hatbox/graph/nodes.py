@@ -118,7 +118,7 @@ class Node:
         return OPERATIONS["multiply"](other, self)
 
     def __neg__(self) -> "Node":
-        return OPERATIONS["negative"](self)
+        return constant(-self.payload) if self.op is CONSTANT else OPERATIONS["negative"](self)
 
     def __abs__(self) -> "Node":
         return OPERATIONS["absolute"](self)

@@ -53,7 +53,7 @@ class Caller:
     def form(self) -> Form:
         """The first form in which the function returns a number at some point of the domain."""
         failures: list[HatboxError] = []
-        for point in self.probes(self.domain.sides):
+        for point in self.spread:
             for form in self._forms():
                 try:
                     self._value(point, form)
@@ -67,6 +67,11 @@ class Caller:
                 return form
         # These are the signs of a wrong form, so another failure is more likely the real one.
         raise min(failures, key=lambda failure: isinstance(failure.__cause__, TypeError | IndexError | AttributeError))
+
+    @cached_property
+    def spread(self) -> list[list[float]]:
+        """Probes of the whole domain."""
+        return list(self.probes(self.domain.sides))
 
     def probes(self, sides: Sequence[tuple[float, float]]) -> Iterator[list[float]]:
         """Yield unremarkable points of a box, with a positive value for each parameter."""
@@ -98,6 +103,20 @@ class Caller:
             self._vectorises = False
         return np.array([self._value_or_nan(point) for point in points.tolist()], dtype=float)
 
+    def on_arrays(self, points: Floats) -> Floats | None:
+        """What one call on arrays of floats gives, if that is a number for each point."""
+        d, form = self.domain.dimension, self.form
+        columns = list(points.T.copy())
+        arguments: list[Any] = columns[:d]
+        if form.together:
+            arguments = [points[:, :d].copy() if form.shape == (1, d) else np.array(arguments)]
+        try:
+            with np.errstate(all="ignore"):
+                result = np.asarray(self.function(*arguments, **dict(zip(self.parameters, columns[d:], strict=True))))
+        except Exception:
+            return None
+        return result.astype(float).ravel() if result.size == len(points) and result.dtype.kind in "biuf" else None
+
     def describe(self, point: Sequence[float]) -> str:
         d = self.domain.dimension
         texts = [str(int(each)) if self.domain.discrete else repr(float(each)) for each in point[:d]]
@@ -111,20 +130,20 @@ class Caller:
         if d == 1:
             forms = apart + together[1:2]
         else:
-            forms = {"one": together + apart, "few": together}.get(self._arity(d), apart + together)
+            required, allowed = self._arity()
+            forms = apart + together if required > 1 else together if allowed < d else together + apart
         return forms + [Form(form.together, form.shape, True) for form in forms if self.domain.discrete]
 
-    def _arity(self, d: int) -> str:
-        """Whether the signature asks for "one" argument but allows `d`, allows too "few", or leaves it open."""
+    def _arity(self) -> tuple[float, float]:
+        """How many coordinates the signature requires and allows. One that does not say is taken to want them all."""
         try:
             declared = inspect.signature(self.function).parameters.values()
         except (TypeError, ValueError):
-            return "open"
+            return math.inf, math.inf
         if any(each.kind is each.VAR_POSITIONAL for each in declared):
-            return "open"
+            return math.inf, math.inf
         free = [each for each in declared if each.kind < each.VAR_POSITIONAL and each.name not in self.parameters]
-        required = sum(each.default is each.empty for each in free)
-        return "open" if required > 1 else "few" if len(free) < d else "one"
+        return sum(each.default is each.empty for each in free), len(free)
 
     def _value(self, point: Sequence[float], form: Form) -> float:
         d = self.domain.dimension
@@ -154,21 +173,9 @@ class Caller:
 
     def _all_at_once(self, points: Floats) -> Floats | None:
         """One call on arrays, if it gives what single calls give at a spread of points and at its own extremes."""
-        d, form = self.domain.dimension, self.form
-        if self.domain.discrete:  # fixed-width integers overflow silently, and Python's do not
+        # Fixed-width integers overflow silently, and Python's do not.
+        if self.domain.discrete or (values := self.on_arrays(points)) is None:
             return None
-        columns = list(points.T.copy())
-        arguments: list[Any] = columns[:d]
-        if form.together:
-            arguments = [points[:, :d].copy() if form.shape == (1, d) else np.array(arguments)]
-        try:
-            with np.errstate(all="ignore"):
-                result = np.asarray(self.function(*arguments, **dict(zip(self.parameters, columns[d:], strict=True))))
-        except Exception:
-            return None
-        if result.size != len(points) or result.dtype.kind not in "biuf":
-            return None
-        values = result.astype(float).ravel()
         spots = [*np.linspace(0, len(points) - 1, _SPOT_CHECKS - 2, dtype=int), values.argmax(), values.argmin()]
         singly = [self._value_or_nan(point) for point in points[spots].tolist()]
         return values if np.allclose(values[spots], singly, rtol=1e-10, atol=0, equal_nan=True) else None

@@ -13,10 +13,11 @@ from hatbox.domain import Domain
 from hatbox.errors import HatboxError
 from hatbox.graph.nodes import Node, variable
 from hatbox.tables.tabulated import Tabulated
-from hatbox.tracing import tracer, verification
+from hatbox.tracing import tracer
 from hatbox.tracing.calling import Caller
 from hatbox.tracing.formula import Formula
 from hatbox.tracing.symbolic.session import Blocked
+from hatbox.tracing.verification import Verifier
 
 _NAME_LENGTH = 60
 
@@ -47,7 +48,7 @@ class Density:
         The `parameters` are passed to `f` by keyword, and stay symbolic in the graph.
         """
         parameters, name = tuple(parameters), None
-        if any(base.__module__.startswith("scipy.stats") for base in type(f).__mro__):
+        if _is_from_scipy_stats(f):
             from hatbox.tracing.scipy_rules.stats import describe
 
             if law := describe(f):
@@ -84,13 +85,18 @@ class Density:
 
     def verify(self, root: Node, points: ArrayLike) -> None:
         """Refuse a graph that differs from the real function at some row of `points` by more than floats explain."""
-        verification.verify(self._caller, root, self.variables, self._rows(points), self.log, self._thresholds)
+        vectorised = len(self.variables) == 1 and _is_from_scipy_stats(getattr(self.function, "__self__", None))
+        Verifier(self._caller, root, self.variables, self.log, self._thresholds, vectorised).verify(self._rows(points))
 
     def _rows(self, points: ArrayLike) -> Floats:
         return np.asarray(points, dtype=float).reshape(-1, len(self.variables))
 
     def __repr__(self) -> str:
         return f"Density({self.name} on {self.domain})"
+
+
+def _is_from_scipy_stats(instance: Any) -> bool:
+    return any(base.__module__.startswith("scipy.stats") for base in type(instance).__mro__)
 
 
 def _name_of(function: Any) -> str:

@@ -258,17 +258,17 @@ def _if_choosable(n: Node, k: Node, log_count: Node) -> Node:
     return choose(op.both(op.at_least(k, 0.0), op.at_least(_difference(n, k), 0.0)), _count(log_count), 0.0)
 
 
-def _comb(n: Node, k: Node, exact: bool = False, repetition: bool = False) -> Node:
+def _comb(n: Node, k: Node, repetition: bool = False) -> Node:
     if repetition:
         return choose(op.both(op.zero(k), op.at_least(n, 0.0)), 1.0, _comb(n + k - 1, k))
     return _if_choosable(n, k, _log_binom(n, k))
 
 
-def _factorial(n: Node, exact: bool = False) -> Node:
+def _factorial(n: Node) -> Node:
     return choose(op.at_least(n, 0.0), _count(gammaln(n + 1)), 0.0)
 
 
-def _factorial2(n: Node, exact: bool = False) -> Node:
+def _factorial2(n: Node) -> Node:
     scale = choose(is_whole(n / 2), 0.0, 0.5 * math.log(2 / math.pi))
     return choose(op.at_least(n, 0.0), _count(n * (op.LOG_2 / 2) + gammaln(n / 2 + 1) + scale), 0.0)
 
@@ -313,7 +313,7 @@ define("beta", lambda a, b: gammasgn(a) * gammasgn(b) * gammasgn(a + b) * op.exp
 define("poch", lambda x, m: gammasgn(x + m) * gammasgn(x) * _count(log_poch(x, m)))
 define("binom", _binom)
 define("comb", _comb)
-define("perm", lambda n, k, exact=False: _if_choosable(n, k, -log_poch(n + 1, -k)))
+define("perm", lambda n, k: _if_choosable(n, k, -log_poch(n + 1, -k)))
 define("factorial", _factorial)
 define("factorial2", _factorial2)
 define("zeta", _zeta)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from fractions import Fraction
 
 import numpy as np
 
@@ -14,6 +13,8 @@ from hatbox.tracing.symbolic.session import Blocked, current
 
 # How far an unbounded domain of whole numbers is taken to carry mass, in `_outgrows_floats`.
 _FAR = 2**16
+# A multiple of the denominators that people write.
+_DENOMINATOR = 2520 * 10**5
 
 
 def is_nan(x: Node) -> Node:
@@ -63,10 +64,6 @@ def equal(a: Node, b: Node) -> Node:
     return _compared(a, b, op.equal(a, b))
 
 
-def is_nonzero(x: Node) -> Node:
-    return negation(equal(x, FALSE))
-
-
 def _keeping_nan(function: Callable[[Node, Node], Node]) -> Callable[[Node, Node], Node]:
     """The graph folds ``0 * a`` and ``a - a`` to zero, but NumPy does not where `a` is NaN."""
 
@@ -106,7 +103,7 @@ def _outgrows_floats(x: Node) -> bool:
 
 def _is_rounded_fraction(x: float) -> bool:
     """Whether a number is the float nearest to a simple fraction, as 0.1 is, and not that fraction."""
-    return math.isfinite(x) and (simple := Fraction(x).limit_denominator(10**6)) != x and float(simple) == x
+    return abs(x) < 1e4 and not (x * 2**20).is_integer() and round(x * _DENOMINATOR) / _DENOMINATOR == x
 
 
 def _is_stepped(x: Node) -> bool:

@@ -47,6 +47,8 @@ def _inward(end: float, other: float) -> float:
 
 def _settled(condition: Any) -> bool | None:
     """The one truth value that every entry of `condition` has throughout the domain, if there is one."""
+    if isinstance(condition, bool | np.bool_):
+        return bool(condition)
     ranges = [_interior().range(cell) for cell in lift(truth(condition)).cells.ravel().tolist()]
     return True if all(low > 0 for low, _ in ranges) else False if all(high <= 0 for _, high in ranges) else None
 
@@ -64,9 +66,9 @@ def choose(condition: Any, a: Any, b: Any) -> Any:
 
 def require(method: str, valid: Any, y: Any) -> Any:
     """`y`, but NaN where the parameters are not valid."""
-    if _settled(valid) is None and not current().discrete:
-        valid = elementwise(_closure, truth(valid), kind="b")
-    if _settled(valid) is not None:
+    if (settled := _settled(valid)) is None and not current().discrete:
+        settled = _settled(valid := elementwise(_closure, truth(valid), kind="b"))
+    if settled is not None:
         return choose(valid, y, math.nan)
     # Unlike a choice between y and NaN, this keeps the upper bound on cells where validity is in doubt.
     penalty = np.log(np.multiply(2.0, lift(truth(valid))) - 1)
