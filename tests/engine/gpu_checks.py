@@ -11,9 +11,9 @@ from hand_bands import JAGGED, SAMPLERS, Polyline, Triples
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hatbox import EnvelopeError, HatboxError, Sampler
-from hatbox.engine import gpu_sources
 from hatbox.engine.drawing import Drawing
 from hatbox.engine.gaussians.whole import Frame, GaussianSource
+from hatbox.engine.gpu import mirrors
 from hatbox.engine.product import ProductSource
 from hatbox.engine.tabled import TableSource
 from hatbox.envelope.boxes.table import GAP, PEAK, PER_SIDE
@@ -50,7 +50,7 @@ def check_float32_into_a_strided_array(n):
 def check_a_queue_that_overflows(n):
     source = TableSource(tabulate(JAGGED.bands(0.5)), JAGGED.accept)
     source.open_share = 0.0  # so that the first chunk is far too long
-    with patch.object(gpu_sources, "_QUEUE", 64):
+    with patch.object(mirrors, "_QUEUE", 64):
         assert_array_equal(Drawing(source).sample(500, rng=5, device="cuda").get(), Drawing(source).sample(500, rng=5))
 
 
@@ -62,7 +62,7 @@ def check_a_screen_spares_the_host_and_changes_no_draw(n):
         accept = Mock(wraps=envelope.accept)
         sampler._source = TableSource(tabulate(loose), accept, find_screen=partial(screen_for, envelope))
         expected = Drawing(TableSource(tabulate(loose), envelope.accept)).sample(n, rng=8)
-        with patch.object(gpu_sources, "_WORTH_A_SCREEN", n):
+        with patch.object(mirrors, "_WORTH_A_SCREEN", n):
             assert_array_equal(sampler.sample(n, rng=8, device="cuda").get(), expected)
         assert sum(len(call.args[0]) for call in accept.call_args_list) < n / 500  # it would be over n / 2
 
@@ -72,7 +72,7 @@ def check_products_and_gaussians_give_the_draws_of_the_cpu(n):
     frame = Frame(rng.permutation(7), rng.random(7), np.tril(rng.random((7, 7))), rng.random(7), 0.0)
     gaussian = GaussianSource(frame, table)
     mixed = ProductSource([(table, [11, 0]), (gaussian, range(1, 8)), (Triples(), [8, 10, 9])])
-    with patch.object(gpu_sources, "_SCRATCH", n // 3):  # so that batches begin within a run of draws
+    with patch.object(mirrors, "_SCRATCH", n // 3):  # so that batches begin within a run of draws
         for source, dtype in (gaussian, float), (ProductSource([(table, range(3))]), float), (mixed, np.float32):
             draws = Drawing(source).sample(n // 10, rng=9, dtype=dtype, device="cuda")
             assert_array_equal(draws.get(), Drawing(source).sample(n // 10, rng=9, dtype=dtype), strict=True)
@@ -83,8 +83,8 @@ def check_boxes_give_the_draws_of_the_cpu_to_within_rounding(n):
     rows = sampler._source.table.rows
     rows[:, 2 * PER_SIDE :][:, [PEAK, GAP]] += 0.5  # so that many are rejected
     sampler._source.acceptance = 0.6
-    assert type(gpu_sources.Device(0, 0, None).mirror(sampler._source, n)) is gpu_sources._Boxes
-    with patch.object(gpu_sources, "_WORTH_A_LAUNCH", n // 50), patch.object(gpu_sources, "_SCRATCH", n // 2):
+    assert type(mirrors.Device(0, 0, None).mirror(sampler._source, n)) is mirrors._Boxes
+    with patch.object(mirrors, "_WORTH_A_LAUNCH", n // 50), patch.object(mirrors, "_SCRATCH", n // 2):
         draws = sampler.sample(n // 2, rng=10, device="cuda")
     assert_allclose(draws.get(), sampler.sample(n // 2, rng=10), rtol=0, atol=1e-14)
 

@@ -41,5 +41,5 @@ if __name__ == "__main__":
     )
     import gpu_checks
 
-    vars(gpu_checks.gpu_sources).update(_BLOCKS=2, _FEWEST_BLOCKS=1, _THREADS=8)  # each is a Python thread here
+    vars(gpu_checks.mirrors).update(_BLOCKS=2, _FEWEST_BLOCKS=1, _THREADS=8)  # each is a Python thread here
     print(gpu_checks.run(1000), "checks passed")

@@ -41,7 +41,7 @@ def to_ptx(monkeypatch):
 
 @pytest.mark.parametrize("kind", SAMPLERS)
 def test_the_kernels_compile_and_fuse_no_product_in_a_rectangle(kind, to_ptx):
-    from hatbox.engine.gpu_kernel import packed, table_kernels
+    from hatbox.engine.gpu.kernels import packed, table_kernels
 
     source = SAMPLERS[kind]()._source
     layout, table = packed(source)
@@ -53,7 +53,7 @@ def test_the_kernels_compile_and_fuse_no_product_in_a_rectangle(kind, to_ptx):
 
 
 def test_the_kernels_for_vectors_compile_and_fuse_nothing_in_a_gaussian(to_ptx):
-    from hatbox.engine.gpu_kernel import box_kernel, correlate
+    from hatbox.engine.gpu.kernels import box_kernel, correlate
 
     floats, ints = np.empty((3, 3)), np.empty(3, np.int64)
     ptx = to_ptx(correlate, floats, floats, (floats, ints, floats[0], floats[0], ints))

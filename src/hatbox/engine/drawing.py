@@ -63,9 +63,9 @@ class Drawing:
         if workers is not None:
             workers = request.whole(workers, "workers", 1)
         if request.on_gpu(device, out):
-            from hatbox.engine import gpu
+            from hatbox.engine.gpu import sampling
 
-            return gpu.sample(source, lengths, rng, out, dtype, workers)
+            return sampling.sample(source, lengths, rng, out, dtype, workers)
 
         if out is None:
             draws = request.allocate(lengths + source.event_shape, request.output_type(source, dtype))

@@ -1,4 +1,4 @@
-"""Draws on an NVIDIA GPU. CuPy holds the memory, and `gpu_sources` fills it."""
+"""Draws on an NVIDIA GPU. CuPy holds the memory, and `mirrors` fill it."""
 
 import math
 from typing import Any
@@ -24,7 +24,7 @@ def sample(
     cupy = _cupy()
     from numba import cuda
 
-    from hatbox.engine.gpu_sources import Device
+    from hatbox.engine.gpu.mirrors import Device
 
     if out is None:
         try:

@@ -8,11 +8,11 @@ import cupy
 import numpy as np
 from numba import cuda
 
-from hatbox.engine import gpu_kernel
 from hatbox.engine.bits import RUN, STEPS
 from hatbox.engine.boxes.source import BoxSource
 from hatbox.engine.filling import fill, scratch_draws
 from hatbox.engine.gaussians.whole import GaussianSource
+from hatbox.engine.gpu import kernels
 from hatbox.engine.product import ProductSource, fill_copies, subkey
 from hatbox.engine.propose import FIELDS
 from hatbox.engine.source import Counts, Source
@@ -106,13 +106,13 @@ class _Table(Mirror):
         super().__init__(source, device)
         if draws >= _WORTH_A_SCREEN:
             source.add_screen()
-        layout, table = gpu_kernel.packed(source)
+        layout, table = kernels.packed(source)
         open_share, uploaded = source.open_share, _UPLOADED.setdefault(source, {})
         if (device.number, open_share) not in uploaded:  # a screen changes the share
             parts = device.upload((table, source.remainder))
             device.wait()  # before a request on another stream can find them
             uploaded[device.number, open_share] = parts
-        self.begin, self.retry = gpu_kernel.table_kernels(layout)
+        self.begin, self.retry = kernels.table_kernels(layout)
         self.queue = cupy.empty((_QUEUE, len(FIELDS)), np.int64)
         self.arguments = *uploaded[device.number, open_share], self.queue
         self.batch = int(_QUEUE / 2 / max(open_share, _QUEUE / _MAX_CHUNK))
@@ -174,7 +174,7 @@ class _Gaussian(Mirror):
     def fill(self, key: int, start: int, out: Any) -> Counts:
         fill_copies(self.normal, key, start, out)
         scratch = cupy.empty((out.shape[1], min(len(out), _BLOCKS * _THREADS)), self.dtype)
-        self.device.launch(gpu_kernel.correlate, out, scratch, self.frame)
+        self.device.launch(kernels.correlate, out, scratch, self.frame)
         return _UNCOUNTED
 
 
@@ -183,7 +183,7 @@ class _Boxes(Mirror):
 
     def __init__(self, source: BoxSource, device: Device) -> None:
         super().__init__(source, device)
-        self.propose, self.table = gpu_kernel.box_kernel(*self.event_shape), device.upload(tuple(source.table))
+        self.propose, self.table = kernels.box_kernel(*self.event_shape), device.upload(tuple(source.table))
 
     def fill(self, key: int, start: int, out: Any) -> Counts:
         waiting, attempt, rejections = cupy.arange(len(out)), 0, 0
