@@ -19,7 +19,7 @@ MOST_WORK = 10**8  # cells times the operations for one, unless that leaves fewe
 _FEWEST_CELLS = 4000
 LOG_NEGLIGIBLE, _LOG_LIGHT_DUST = -100.0, -21.0
 _MOST_ROUNDS = 300
-_IN_SIGHT, _LOOKS = 50.0, 4
+_IN_SIGHT, _LOOKS = 50.0, 4  # a negligible cell whose ceiling is so near the best value is split for so many rounds
 
 
 class Supremum(NamedTuple):
@@ -98,10 +98,7 @@ def _search(regions: Sequence[Region], log_mass: float, goal: Goal, budget: int,
                 continue
             edges, ceilings = edges[..., ~finished], ceilings[~finished]
             masses, divisible = region.log_masses(edges) - log_mass, region.divisible(edges)
-            matters = ~(masses < LOG_NEGLIGIBLE)
-            for dust in () if region.discrete else (~divisible, region.is_blurred(edges)):
-                if np.logaddexp.reduce(masses[dust]) < _LOG_LIGHT_DUST:
-                    matters &= ~dust
+            matters = _matters(region, edges, masses, divisible)
             # A maximum far out in a tail does not touch the draws, but it is part of the answer if it is easily had.
             worth_a_look = (masses < LOG_NEGLIGIBLE) & (ceilings < best[0] + _IN_SIGHT) & (rounds <= _LOOKS)
             onward = (matters | worth_a_look) & divisible & (spent < budget)
@@ -111,3 +108,12 @@ def _search(regions: Sequence[Region], log_mass: float, goal: Goal, budget: int,
                 unfinished.append((region, region.split(edges[..., onward])))
         live = unfinished
     return Supremum(float(best[0]), float(max(high, best[0])), best[1], omitted)
+
+
+def _matters(region: Region, edges: Floats, log_shares: Floats, divisible: Bools) -> Bools:
+    """The cells that are neither negligible nor light dust."""
+    matters = ~(log_shares < LOG_NEGLIGIBLE)
+    for dust in () if region.discrete else (~divisible, region.is_blurred(edges)):
+        if np.logaddexp.reduce(log_shares[dust]) < _LOG_LIGHT_DUST:
+            matters &= ~dust
+    return matters

@@ -47,6 +47,11 @@ class Inversion(Distribution):
     >>> from scipy.stats import qmc
     >>> Inversion("x*(1-x)^4", (0, 1)).sample(1024, rng=qmc.Sobol(1, rng=1)).shape
     (1024,)
+
+    Notes
+    -----
+    The quantiles are interpolated much as in Derflinger, Hörmann and Leydold, "Random variate generation by numerical
+    inversion when only the density is known", ACM TOMACS 20 (2010).
     """
 
     def __init__(

@@ -54,6 +54,12 @@ def metropolis(
     start
         A point, or one for each chain. By default each chain takes the best of some points scattered over the domain.
 
+    Examples
+    --------
+    >>> run = metropolis("x*(1-x)^4", (0, 1), 20_000, rng=1)
+    >>> run.draws.shape, run.effective_size < 20_000
+    ((20000,), True)
+
     Notes
     -----
     Tuning aims at the acceptance rates of Gelman, Roberts and Gilks, "Efficient Metropolis jumping rules" (1996).

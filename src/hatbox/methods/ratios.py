@@ -32,7 +32,7 @@ from hatbox.methods.targets import logarithm
 from hatbox.plans import Graph, Plan, TracedEnvelope
 from hatbox.tracing.density import Density
 
-_ANY_POSITIVE = Goal(hopeless=-LARGEST)
+_EFFORT_ON_MANY = 0.2  # of the budget, on more than FEW_TIED coordinates
 
 
 class _RatioCurve(Curve):
@@ -64,7 +64,7 @@ class _RatioCurve(Curve):
         return float(target_mass - proposal_mass)
 
 
-class _Coupled:
+class _Tied:
     """The part of log(f / g) whose variables cannot be taken one at a time."""
 
     def __init__(self, root: Node, density: Node, variables: Sequence[Node], domain: Domain, log_mass: float) -> None:
@@ -74,7 +74,7 @@ class _Coupled:
 
     def supremum(self, goal: Goal) -> Supremum:
         problem = self.root, self.density, self.variables, self.domain.sides, self.domain.discrete
-        effort = 1.0 if self.domain.dimension <= FEW_TIED else 0.2
+        effort = 1.0 if self.domain.dimension <= FEW_TIED else _EFFORT_ON_MANY
         found = supremum([Box(*problem)], self.log_mass, goal._replace(effort=effort))
         return with_endless_rise(found, *problem, self.log_mass)
 
@@ -91,21 +91,21 @@ class ProvenRatio:
 
     def __init__(self, density: Density, plan: Plan | None, log_mass: float, log_g: Node, support: Domain) -> None:
         self.domain, variables = overlap(density.domain, support), density.variables
-        self.parts: list[tuple[Any, _RatioCurve | _Coupled]] = []
+        #: Each with the axis or axes of its variables.
+        self.parts: list[tuple[Any, _RatioCurve | _Tied]] = []
+        #: The upper bound on each part, from the latest search.
+        self.ceilings: list[float] = []
         if isinstance(envelope := plan and plan.envelope, TracedEnvelope):
             log_f = logarithm(envelope.graph)
             for _, _, side in uncovered(density.domain, support):
-                _refuse_positive(Curve(log_f, side, envelope).supremum(_ANY_POSITIVE), support)
+                _refuse_positive(Curve(log_f, side, envelope), support)
             self.parts.append((0, _RatioCurve(log_f - log_g, self.domain.sides[0], envelope)))
         else:
-            log_f = logarithm(Graph(density.trace(), variables[0], density.log))
+            log_f, sides = logarithm(Graph(density.trace(), variables[0], density.log)), density.domain.sides
             for axis, _, side in uncovered(density.domain, support):
-                beyond = replace(
-                    density.domain, sides=(*density.domain.sides[:axis], side, *density.domain.sides[axis + 1 :])
-                )
+                beyond = replace(density.domain, sides=(*sides[:axis], side, *sides[axis + 1 :]))
                 root = _expanded(log_f, variables, beyond)
-                part = _Coupled(root, root, variables, beyond, log_mass)
-                _refuse_positive(part.supremum(_ANY_POSITIVE), support)
+                _refuse_positive(_Tied(root, root, variables, beyond, log_mass), support)
             log_f, log_g = (_expanded(root, variables, self.domain) for root in (log_f, log_g))
             self._separate(log_f, log_g, variables, log_mass)
 
@@ -126,7 +126,7 @@ class ProvenRatio:
         if axes := sorted(tied):
             f, g = gathered(tied)
             domain = Domain(tuple(self.domain.sides[i] for i in axes), self.domain.discrete, (len(axes),))
-            self.parts.append((axes, _Coupled(f - g, f, [variables[i] for i in axes], domain, log_mass)))
+            self.parts.append((axes, _Tied(f - g, f, [variables[i] for i in axes], domain, log_mass)))
 
     def supremum(self, goal: Goal) -> Supremum:
         """Of log(f / g). The goal's limits are on the whole, so they help only where there is one part."""
@@ -167,7 +167,9 @@ class _Evaluated:
         return accepted, evaluations
 
 
-def _refuse_positive(found: Supremum, support: Domain) -> None:
+def _refuse_positive(log_f: Curve | _Tied, support: Domain) -> None:
+    """The target must vanish on a part of its domain that the proposal's support leaves out."""
+    found = log_f.supremum(Goal(hopeless=-LARGEST))
     if found.low > -np.inf:
         raise missed(found.point, support)
     if found.high > -np.inf:

@@ -8,7 +8,6 @@ import numpy as np
 
 from hatbox.arrays import Floats
 from hatbox.bounds.validity import open_conditions
-from hatbox.distribution import Distribution
 from hatbox.envelope.refinement import log_sum
 from hatbox.errors import EnvelopeError, UnprovableError
 from hatbox.graph.program import Ranges
@@ -18,6 +17,7 @@ from hatbox.methods.refusals import COME_CLOSER
 from hatbox.plans import Plan, plan_density
 from hatbox.structure import plan_joint
 from hatbox.tracing.density import Density
+from hatbox.variable import RandomVariable
 
 LANDMARKS = 64
 #: Bounds in more tied coordinates than this take seconds, and seldom come close.
@@ -62,11 +62,11 @@ def _unbounded(error: EnvelopeError) -> UnprovableError:
 def log_mass(plan: Plan) -> float:
     """Roughly. In several dimensions, its proven bounds may be far apart."""
     low, high = plan.log_normalizer
-    return low if high - low < 1 or not plan.domain.event_shape else Distribution(plan, "")._normalizer[0]
+    return low if high - low < 1 or not plan.domain.event_shape else RandomVariable(plan, "")._normalizer[0]
 
 
 def bulk_of(plan: Plan) -> Bulk:
-    return Bulk(log_mass(plan), Distribution(plan, "").sample(LANDMARKS, rng=0).astype(float), plan.probe)
+    return Bulk(log_mass(plan), RandomVariable(plan, "").sample(LANDMARKS, rng=0).astype(float), plan.probe)
 
 
 @np.errstate(all="ignore")

@@ -158,7 +158,7 @@ def _offset(rows: Floats, i: int, z: float, base: float) -> float:
 
 
 @step
-def quantile(table: Cumulative, p: float, upper: bool) -> float:
+def _quantile(table: Cumulative, p: float, upper: bool) -> float:
     """The least x whose cdf reaches p or, if `upper`, whose ccdf has fallen to it."""
     if not 0 < p < 1:
         return (table.high if (p == 1) != upper else table.low) if p == 0 or p == 1 else math.nan
@@ -191,6 +191,16 @@ def fill_probabilities(table: Cumulative, x: Floats, gaps: Floats | None, upper:
         for n in batch:
             p = _probability(table, found[n], x[n], 0.0 if gaps is None else gaps[n], upper)
             out[n], least = 0.0 if p < 0 else p, p if 0 <= p < least else least
+    return least
+
+
+@lean_kernel
+def solve_missing(table: Cumulative, p: Floats, upper: bool, out: Floats) -> float:
+    """Replace each NaN in `out` by the quantile of its p. Return the least positive p among them."""
+    least = 1.0
+    for n in range(len(p)):
+        if math.isnan(out[n]):
+            out[n], least = _quantile(table, p[n], upper), p[n] if 0 < p[n] < least else least
     return least
 
 

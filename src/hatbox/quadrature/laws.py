@@ -99,8 +99,7 @@ class Integrated:
         out = np.empty(len(p))
         if quantiles.fill_quantiles(self.table, self.slots, p, upper, out) < _SHALLOW:
             far = np.flatnonzero(p < _SHALLOW)
-            again = np.empty(len(far))
-            quantiles.fill_quantiles(self._deep_table, self.slots, p[far], upper, again)
+            cumulative.solve_missing(self._deep_table, p[far], upper, again := np.full(len(far), np.nan))
             out[far] = again
         return out
 
@@ -118,9 +117,8 @@ class Integrated:
 
     @cached_property
     def _median(self) -> float:
-        median = np.empty(1)
-        cumulative.fill_offsets(self.table, np.array([0.5]), np.zeros(1), median)
-        return float(np.floor(median[0]) if self.table.discrete else median[0])
+        cumulative.solve_missing(self.table, np.array([0.5]), False, median := np.array([np.nan]))
+        return float(median[0])
 
     @cached_property
     def _shift(self) -> float:

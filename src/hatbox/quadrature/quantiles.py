@@ -12,7 +12,7 @@ import numpy as np
 from hatbox.arrays import Floats
 from hatbox.jit import lean_kernel
 from hatbox.quadrature import chebyshev
-from hatbox.quadrature.cumulative import Cumulative, fill_offsets, quantile
+from hatbox.quadrature.cumulative import Cumulative, fill_offsets, solve_missing
 
 #: The error in u that a polynomial may add, and the same as a share of the nearer tail.
 U_ERROR = 1e-11
@@ -58,10 +58,15 @@ def _offsets(table: Cumulative, u: Floats, base: Floats) -> Floats:
     return out.reshape(u.shape).T
 
 
-@lean_kernel
 def fill_quantiles(table: Cumulative, slots: Floats, p: Floats, upper: bool, out: Floats) -> float:
     """Return the least positive p that no slot could answer, as none does in a far tail."""
-    count, least = len(slots), 1.0
+    return solve_missing(table, p, upper, out) if _look_up(slots, table.discrete, p, upper, out) else 1.0
+
+
+@lean_kernel
+def _look_up(slots: Floats, discrete: bool, p: Floats, upper: bool, out: Floats) -> bool:
+    """Write NaN where the slot has no answer, and say whether any had none."""
+    count, missing = len(slots), False
     for n in range(len(p)):
         u = 1 - p[n] if upper else p[n]
         u = u if 0 < u < 1 else 0.0  # the first slot always fails
@@ -70,10 +75,8 @@ def fill_quantiles(table: Cumulative, slots: Floats, p: Floats, upper: bool, out
         # Estrin's scheme, whose products need not wait for each other.
         low, high = row[1] + row[2] * z + (row[3] + row[4] * z) * (z * z), row[5] + row[6] * z + row[7] * (z * z)
         offset = low + high * ((z * z) * (z * z))
-        if table.discrete:
+        if discrete:
             offset = np.floor(offset) if abs(offset - np.rint(offset)) > _UNDECIDED * row[2] else math.nan
-        out[n] = row[0] + offset
-    for n in range(len(p)):  # in a loop of its own, which leaves the first one tight
-        if math.isnan(out[n]):
-            out[n], least = quantile(table, p[n], upper), p[n] if 0 < p[n] < least else least
-    return least
+        out[n] = x = row[0] + offset
+        missing |= math.isnan(x)
+    return missing
