@@ -9,7 +9,8 @@ from fit import FALSE_ALARM, assert_fits, assert_share
 from scipy import stats
 
 import hatbox as hb
-from hatbox.methods import bins, ziggurat
+from hatbox.methods import ziggurat
+from hatbox.methods.bounding import bins
 from hatbox.methods.uniforms import fill_uniform
 
 BOUNDED = {

@@ -19,11 +19,11 @@ from hatbox.engine.bits import Seed, key_from
 from hatbox.errors import HatboxError
 from hatbox.methods.chains import Chains
 from hatbox.methods.importance import Weighted, importance
+from hatbox.methods.inputs.targets import brings_domain, density_of
 from hatbox.methods.inversion import TOLERANCE, Inversion
 from hatbox.methods.metropolis import metropolis
 from hatbox.methods.ratio_of_uniforms import RatioOfUniforms
 from hatbox.methods.rejection import Rejection
-from hatbox.methods.targets import brings_domain, density_of
 from hatbox.methods.ziggurat import Ziggurat
 from hatbox.sampler import Sampler
 

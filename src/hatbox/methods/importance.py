@@ -11,9 +11,9 @@ from hatbox.arrays import Floats
 from hatbox.engine import request
 from hatbox.engine.bits import Seed, key_from
 from hatbox.errors import HatboxError
-from hatbox.methods.coverage import target_for
-from hatbox.methods.evaluation import LogRatio
-from hatbox.methods.proposals import as_proposal
+from hatbox.methods.inputs.coverage import target_for
+from hatbox.methods.inputs.evaluation import LogRatio
+from hatbox.methods.inputs.proposals import as_proposal
 from hatbox.methods.refusals import in_digits, place
 from hatbox.progress import Progress
 

@@ -18,7 +18,7 @@ from hatbox.engine.request import Shape
 from hatbox.engine.source import Counts, Source
 from hatbox.envelope.envelope import Envelope
 from hatbox.errors import HatboxError
-from hatbox.methods.targets import density_of, plan_under
+from hatbox.methods.inputs.targets import density_of, plan_under
 from hatbox.methods.uniforms import fill_uniform
 from hatbox.plans import find_envelope
 from hatbox.quadrature.laws import Integrated

@@ -12,9 +12,9 @@ from hatbox.engine import request
 from hatbox.engine.bits import Seed, key_from
 from hatbox.errors import HatboxError
 from hatbox.methods.chains import Chains
-from hatbox.methods.evaluation import LogTarget
+from hatbox.methods.inputs.evaluation import LogTarget
+from hatbox.methods.inputs.targets import density_of
 from hatbox.methods.refusals import place
-from hatbox.methods.targets import density_of
 from hatbox.progress import Progress
 from hatbox.tracing.density import Density
 

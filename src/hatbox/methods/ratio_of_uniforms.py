@@ -14,11 +14,11 @@ from hatbox.envelope.bands import Bands
 from hatbox.errors import EnvelopeError
 from hatbox.graph import operations as op
 from hatbox.jit import lean_kernel
-from hatbox.methods.bins import BinnedTest
-from hatbox.methods.curves import Curve
+from hatbox.methods.bounding.bins import BinnedTest
+from hatbox.methods.bounding.curves import Curve
 from hatbox.methods.darts import DartSource
+from hatbox.methods.inputs.targets import density_of, logarithm, plan_under, prove_continuous
 from hatbox.methods.refusals import usable_acceptance
-from hatbox.methods.targets import density_of, logarithm, plan_under, prove_continuous
 from hatbox.methods.uniforms import fill_uniform
 
 _TOLERANCE = 3e-3  # by which the rectangle may be larger than the smallest

@@ -16,11 +16,11 @@ from hatbox.engine.bits import Seed, key_from
 from hatbox.engine.product import subkey
 from hatbox.envelope.envelope import Omitted
 from hatbox.errors import HatboxError
-from hatbox.methods.constant import Constant, find_constant
-from hatbox.methods.coverage import target_for
+from hatbox.methods.bounding.constant import Constant, find_constant
 from hatbox.methods.darts import DartSource
-from hatbox.methods.evaluation import LogRatio
-from hatbox.methods.proposals import Proposal, as_proposal
+from hatbox.methods.inputs.coverage import target_for
+from hatbox.methods.inputs.evaluation import LogRatio
+from hatbox.methods.inputs.proposals import Proposal, as_proposal
 from hatbox.methods.refusals import in_digits
 from hatbox.methods.uniforms import fill_uniform
 from hatbox.plans import Plan

@@ -13,7 +13,7 @@ from hatbox.envelope.outline import Records, height_at, masses, outline
 from hatbox.envelope.table import SLOT_BITS, Table, assemble, total_mass
 from hatbox.envelope.walk import COLUMN
 from hatbox.errors import HatboxError
-from hatbox.methods.targets import density_of, prove_continuous
+from hatbox.methods.inputs.targets import density_of, prove_continuous
 from hatbox.plans import plan_envelope
 
 _STEPS = 4096  # into which the envelope is cut; a layer ends where one of them does

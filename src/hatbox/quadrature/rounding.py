@@ -88,10 +88,8 @@ def _smooth_chart(integrand: Integrand, run: Panels) -> Chart | None:
     """The one linear chart in which these panels lie end to end, if there is one and the density cannot jump there."""
     if not isinstance(integrand.target, Atlas) or (run.chart != run.chart[0]).any():
         return None
-    chart, touching = (
-        integrand.target.charts[int(run.chart[0])],
-        run.edges[0, 1:] - run.edges[1, :-1] <= 2 * cutting.SLIVER,
-    )
+    chart: Chart = integrand.target.charts[run.chart[0]]
+    touching = run.edges[0, 1:] - run.edges[1, :-1] <= 2 * cutting.SLIVER
     if chart.direction or not touching.all() or not np.isfinite(chart.enclose(run.edges[:, None], 1)).all():
         return None
     return chart

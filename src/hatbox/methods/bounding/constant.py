@@ -11,11 +11,11 @@ from hatbox.arrays import Bools, Floats
 from hatbox.bounds.supremum import Goal, Supremum
 from hatbox.errors import EnvelopeError, HatboxError, UnprovableError
 from hatbox.methods import refusals
-from hatbox.methods.evaluation import LogRatio
-from hatbox.methods.proposals import Proposal
-from hatbox.methods.ratios import ProvenRatio
+from hatbox.methods.bounding.ratios import ProvenRatio
+from hatbox.methods.bounding.survey import LANDMARKS, Bulk, bulk_of, log_mass, pilot_bulk, plan_target
+from hatbox.methods.inputs.evaluation import LogRatio
+from hatbox.methods.inputs.proposals import Proposal
 from hatbox.methods.refusals import COME_CLOSER, LEAST_ACCEPTANCE, in_digits, usable_acceptance
-from hatbox.methods.survey import LANDMARKS, Bulk, bulk_of, log_mass, pilot_bulk, plan_target
 from hatbox.plans import Plan
 from hatbox.tracing.density import Density
 

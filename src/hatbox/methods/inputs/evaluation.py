@@ -12,7 +12,7 @@ from hatbox.errors import HatboxError, UnprovableError
 from hatbox.graph.logarithms import log_form
 from hatbox.graph.program import Program, Ranges
 from hatbox.graph.rewriting import simplify
-from hatbox.methods.proposals import Proposal
+from hatbox.methods.inputs.proposals import Proposal
 from hatbox.methods.refusals import place
 from hatbox.tracing.density import Density
 

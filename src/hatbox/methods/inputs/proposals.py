@@ -15,8 +15,8 @@ from hatbox.engine.product import ProductSource
 from hatbox.engine.source import Source
 from hatbox.errors import HatboxError, UnprovableError
 from hatbox.graph.nodes import Node, constant, substitute
-from hatbox.methods.foreign import KINDS, Foreign
-from hatbox.methods.targets import log_root, logarithm
+from hatbox.methods.inputs.foreign import KINDS, Foreign
+from hatbox.methods.inputs.targets import log_root, logarithm
 from hatbox.plans import Graph, Plan, plan_density
 from hatbox.tracing.density import Density
 

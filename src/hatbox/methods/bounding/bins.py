@@ -11,7 +11,7 @@ from hatbox.envelope.envelope import Envelope
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals.rounding import LARGEST
 from hatbox.jit import lean_kernel
-from hatbox.methods.curves import Curve
+from hatbox.methods.bounding.curves import Curve
 
 NANOSECONDS_PER_OPERATION = 2.0
 _ACCEPTED, _UNDECIDED = 1, 2

@@ -16,9 +16,9 @@ from hatbox.arrays import Floats
 from hatbox.domain import Domain
 from hatbox.errors import EnvelopeError, HatboxError
 from hatbox.intervals.rounding import EPSILON
-from hatbox.methods.proposals import Proposal
+from hatbox.methods.inputs.proposals import Proposal
+from hatbox.methods.inputs.targets import brings_domain, density_of
 from hatbox.methods.refusals import missed
-from hatbox.methods.targets import brings_domain, density_of
 from hatbox.plans import find_envelope
 from hatbox.tracing.density import Density
 

@@ -11,8 +11,8 @@ from hatbox.bounds.validity import open_conditions
 from hatbox.envelope.refinement import log_sum
 from hatbox.errors import EnvelopeError, UnprovableError
 from hatbox.graph.program import Ranges
-from hatbox.methods.evaluation import LogRatio
-from hatbox.methods.proposals import Proposal
+from hatbox.methods.inputs.evaluation import LogRatio
+from hatbox.methods.inputs.proposals import Proposal
 from hatbox.methods.refusals import COME_CLOSER
 from hatbox.plans import Plan, plan_density
 from hatbox.structure import plan_joint

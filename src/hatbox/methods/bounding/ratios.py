@@ -23,12 +23,12 @@ from hatbox.graph.program import Program, Ranges
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals.rounding import LARGEST
 from hatbox.intervals.wide import Wide
-from hatbox.methods.bins import NANOSECONDS_PER_OPERATION, BinnedTest
-from hatbox.methods.coverage import overlap, uncovered
-from hatbox.methods.curves import Curve
+from hatbox.methods.bounding.bins import NANOSECONDS_PER_OPERATION, BinnedTest
+from hatbox.methods.bounding.curves import Curve
+from hatbox.methods.bounding.survey import FEW_TIED
+from hatbox.methods.inputs.coverage import overlap, uncovered
+from hatbox.methods.inputs.targets import logarithm
 from hatbox.methods.refusals import missed
-from hatbox.methods.survey import FEW_TIED
-from hatbox.methods.targets import logarithm
 from hatbox.plans import Graph, Plan, TracedEnvelope
 from hatbox.tracing.density import Density
 
