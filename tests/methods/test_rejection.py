@@ -4,6 +4,7 @@ import io
 import math
 import re
 import struct
+import threading
 
 import numpy as np
 import pytest
@@ -277,6 +278,16 @@ def test_small_batches_of_a_black_box_repeat_no_work():
     calls.clear()
     assert sum(map(len, sampler.batches(2000, size=10, rng=10))) == 2000
     assert len(calls) < 2 * 2.5 * 2000
+
+
+def test_a_black_box_runs_on_the_calling_thread_and_any_chunks_give_the_same_draws():
+    threads = set()
+    sampler = hb.Rejection(lambda x: threads.add(threading.get_ident()) or beta(opaque(x)), UNIFORM, 2.5)
+    draws = sampler.sample(4000, rng=21, workers=4)
+    assert threads == {threading.get_ident()}
+    ours, others = (sampler.batches(4000, size=size, rng=seed) for size, seed in [(37, 21), (37, 22)])
+    np.testing.assert_array_equal(np.concatenate([batch for batch, _ in zip(ours, others, strict=True)]), draws)
+    np.testing.assert_array_equal(np.concatenate(list(sampler.batches(4000, size=7, rng=21))), draws)
 
 
 def test_trials_are_geometric_with_mean_m_over_z():
