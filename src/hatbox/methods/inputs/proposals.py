@@ -126,15 +126,12 @@ def _from_list(given: Sequence[Any]) -> Proposal:
     """Independent coordinates. An object that is listed several times is adapted once."""
     if not 0 < len(given) <= MAX_DIMENSION or any(isinstance(each, list | tuple) for each in given):
         raise HatboxError(f"A list of proposals must be flat, and hold from 1 to {MAX_DIMENSION}. {KINDS}")
-    columns: dict[int, list[int]] = {}
-    for column, each in enumerate(given):
-        columns.setdefault(id(each), []).append(column)
-    adapted = {name: as_proposal(given[own[0]]) for name, own in columns.items()}
+    adapted = {name: as_proposal(each) for name, each in {id(each): each for each in given}.items()}
     product = _Product([adapted[id(each)] for each in given])
     domains = [part.domain for part in product.parts]
     if any(each.event_shape or each.discrete != domains[0].discrete for each in domains):
         raise HatboxError("The proposals in a list must each have one variable, and be all continuous or all discrete.")
-    source = ProductSource([(adapted[name].source, own) for name, own in columns.items()])
+    source = ProductSource([(part.source, [column]) for column, part in enumerate(product.parts)])
     source.threaded = all(each.source.threaded for each in adapted.values())
     domain = Domain(tuple(each.sides[0] for each in domains), domains[0].discrete, (len(domains),))
     return Proposal(source, domain, product.log_density, product.root)
