@@ -19,7 +19,7 @@ from hatbox.envelope.envelope import Envelope, Omitted
 from hatbox.envelope.estimated import BlackBox, estimate_envelope
 from hatbox.envelope.polyline import outline_table
 from hatbox.envelope.proven import prove
-from hatbox.envelope.screen import screen_for
+from hatbox.envelope.screen import extend_screen
 from hatbox.envelope.table import Table, tabulate
 from hatbox.errors import HatboxError, UnprovableError
 from hatbox.graph.nodes import Node
@@ -113,7 +113,7 @@ def find_envelope(density: Density, allow_estimate: bool = False) -> Envelope:
 def plan_envelope(envelope: Envelope, domain: Domain, table: Table | None = None) -> Plan:
     table = table or tabulate(envelope.bands)
     return Plan(
-        TableSource(table, envelope.accept, envelope.target.cost, domain.sides[0], partial(screen_for, envelope)),
+        TableSource(table, envelope.accept, envelope.target.cost, domain.sides[0], partial(extend_screen, envelope)),
         domain,
         "table",
         envelope.guarantee,

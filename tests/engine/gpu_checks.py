@@ -17,7 +17,7 @@ from hatbox.engine.gpu import mirrors
 from hatbox.engine.product import ProductSource
 from hatbox.engine.tabled import TableSource
 from hatbox.envelope.boxes.table import GAP, PEAK, PER_SIDE
-from hatbox.envelope.screen import screen_for
+from hatbox.envelope.screen import extend_screen
 from hatbox.envelope.table import tabulate
 
 
@@ -60,7 +60,7 @@ def check_a_screen_spares_the_host_and_changes_no_draw(n):
         envelope = sampler._plan.envelope
         loose = replace(envelope.bands, hat=envelope.bands.hat * 1.3, squeeze=envelope.bands.squeeze * 0.7)
         accept = Mock(wraps=envelope.accept)
-        sampler._source = TableSource(tabulate(loose), accept, find_screen=partial(screen_for, envelope))
+        sampler._source = TableSource(tabulate(loose), accept, extend_screen=partial(extend_screen, envelope))
         expected = Drawing(TableSource(tabulate(loose), envelope.accept)).sample(n, rng=8)
         with patch.object(mirrors, "_WORTH_A_SCREEN", n):
             assert_array_equal(sampler.sample(n, rng=8, device="cuda").get(), expected)

@@ -1,7 +1,10 @@
 """Screens, which must spare the density and change no draw, and the example that relies on one in a compiled loop."""
 
+import pickle
 import runpy
+import tracemalloc
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +14,7 @@ from scipy import integrate
 
 import hatbox as hb
 from hatbox.engine.tabled import TableSource
-from hatbox.envelope.screen import screen_for
+from hatbox.envelope.screen import extend_screen
 from hatbox.envelope.table import tabulate
 
 
@@ -29,8 +32,8 @@ def test_a_screen_spares_the_density_and_changes_no_draw(f, domain, discrete):
     envelope = hb.Sampler(f, domain, discrete=discrete)._plan.envelope
     loose = tabulate(replace(envelope.bands, hat=envelope.bands.hat * 1.3, squeeze=envelope.bands.squeeze * 0.7))
     plain = TableSource(loose, envelope.accept)
-    screened = TableSource(loose, envelope.accept, find_screen=lambda: screen_for(envelope))
-    screened.add_screen()
+    screened = TableSource(loose, envelope.accept, extend_screen=partial(extend_screen, envelope))
+    screened.complete_screen()
     expected, draws = np.empty((2, 300_000), plain.dtype)
     before, after = plain.fill(1, 0, expected), screened.fill(1, 0, draws)
     np.testing.assert_array_equal(draws, expected)
@@ -46,6 +49,39 @@ def test_a_screen_is_built_only_once_it_has_been_paid_for():
         sampler.sample(10**4, rng=seed)
     assert source.open_share < at_first / 20
     np.testing.assert_array_equal(sampler.sample(10**5, rng=1), first)
+
+
+@pytest.mark.parametrize("centre", [1e5, 1e6])
+def test_a_screen_gives_the_verdicts_of_floats_that_cancel(centre):
+    """Arithmetic is exact at the round ends of cells, so the bounds there are tighter than floats are in between."""
+    sampler = hb.Sampler(lambda x: -(x * x - 2 * centre * x + centre**2), (0, np.inf), log=True)
+    sampler._source.complete_screen()
+    envelope, cells = sampler._plan.envelope, sampler._source._screen.cells
+    cells, along = cells[abs(cells["left"] - centre) < 3], np.random.default_rng(1).random((50, 1))
+    t = cells["left"] + (cells["right"] - cells["left"]) * along
+    heights = np.exp(envelope.log_density(t.ravel()) - envelope.bands.log_scale).reshape(t.shape)
+    assert (heights >= cells["squeeze0"] * (1 - along) + cells["squeeze1"] * along).all()
+    assert (heights <= cells["hat0"] * (1 - along) + cells["hat1"] * along).all()
+
+
+def test_a_large_screen_takes_little_memory_and_changes_no_draw_at_any_stage():
+    sampler = hb.Sampler("2 + sin(300*x)", (0, 10))
+    source, expected = sampler._source, sampler.sample(10**5, rng=1)
+    shares = [source.open_share]
+    tracemalloc.start()
+    while source._add_stage():
+        shares.append(source.open_share)
+        assert np.array_equal(sampler.sample(10**5, rng=1), expected)
+        if len(shares) == 5:
+            half_built = pickle.dumps(sampler)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20e6
+    assert shares[-1] < shares[0] / 20
+
+    copy = pickle.loads(half_built)
+    copy._source.complete_screen()
+    assert copy._source.open_share == source.open_share
 
 
 def test_photon_transport_agrees_with_quadrature():

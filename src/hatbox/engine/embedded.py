@@ -20,7 +20,7 @@ def drawer(source: Source) -> Callable[[np.random.Generator], Any]:
         raise HatboxError(
             "Only a Sampler of one variable can be compiled in. Draw a batch and pass that array instead."
         )
-    source.add_screen()  # each evaluation of the density is a slow call into Python here
+    source.complete_screen()  # each evaluation of the density is a slow call into Python here
     layout, remainder = source.layout, source.remainder
     slot_bits, slots, origins, bases, aliases = layout
     kind = numba.from_dtype(source.dtype)

@@ -54,7 +54,7 @@ def resume(
     Each attempt starts again from the top. The true mass of the pieces is unknown, so retrying there would be biased.
     """
     slot_bits, slots, origins, bases, aliases = layout
-    guide_shift, guide, pieces, cells, spans, finer_cells = remainder
+    guide_shift, guide, pieces, cells, starts, finer_cells = remainder
     while attempt < MAX_ATTEMPTS:
         for_slot, for_piece = philox(key, draw, attempt, 0)
         if attempt and place(for_slot, slot_bits, slots, origins, bases, aliases, out, i):
@@ -64,7 +64,7 @@ def resume(
             p += 1
         verdict, band, t, height = _propose(pieces[p], cells, bases, key, draw, attempt, out, i)
         if verdict == UNDECIDED:
-            verdict = _screened(spans, finer_cells, band, t, height)
+            verdict = _screened(starts, finer_cells, band, t, height)
         if verdict != REJECTED:
             return verdict == ACCEPTED, attempt, band, t, height
         attempt += 1
@@ -128,11 +128,11 @@ def _propose(
 
 
 @step
-def _screened(spans: Any, cells: Any, band: int, t: float, height: float) -> int:
+def _screened(starts: Any, cells: Any, band: int, t: float, height: float) -> int:
     """The verdict of a `Screen` on a proposal that the bands have left open."""
-    if band >= len(spans) or spans[band, 0] >= spans[band, 1]:
+    if band + 1 >= len(starts):
         return UNDECIDED
-    low, high = spans[band, 0], spans[band, 1]
+    low, high = starts[band], starts[band + 1]
     while high - low > 1:
         middle = (low + high) >> 1
         low, high = (middle, high) if cells[middle].left <= t else (low, middle)

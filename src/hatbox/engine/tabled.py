@@ -10,15 +10,16 @@ from hatbox.arrays import Bools, Floats, Ints
 from hatbox.engine.kernel import advance, place_first
 from hatbox.engine.propose import ATTEMPT, BAND, FIELDS, HEIGHT, MAX_ATTEMPTS, T
 from hatbox.engine.source import Counts, Source
-from hatbox.envelope.screen import NO_SCREEN, Screen
+from hatbox.envelope.screen import CELLS_PER_STAGE, NO_SCREEN, Screen
 from hatbox.envelope.table import Table
 from hatbox.errors import EnvelopeError
 
 Accept: TypeAlias = Callable[[Ints, Floats, Floats], Bools]
 
 _LEAST_QUEUE, _MOST_QUEUE = 2**11, 2**14
-# Screening a cell takes about as long as this many evaluations, and a call to make them as long as that many.
-_EVALUATIONS_PER_CELL, _EVALUATIONS_PER_CALL = 50, 100
+# Work is counted in evaluations of the density.
+_WORK_OF_A_STAGE = 5 * CELLS_PER_STAGE
+_WORK_OF_A_CALL = 100  # of `accept`, besides its points
 TOO_LOOSE = (
     f"No proposal was accepted in {MAX_ATTEMPTS} attempts at a draw, so the hat is far above the density. "
     "Narrow the domain to where the mass lies."
@@ -32,7 +33,7 @@ class TableSource(Source):
     gets only the proposals between squeeze and hat, in batches. A table of weights has none and needs no `accept`.
     `accept_cost` is its rough time for one point, in nanoseconds. `support` is the domain, if wider than the cells.
 
-    `find_screen` gives finer bands. It is called once `accept` has taken about as long as that will.
+    `extend_screen` adds a stage to a `Screen`. It is called whenever `accept` has taken about as long as that will.
     """
 
     def __init__(
@@ -41,7 +42,7 @@ class TableSource(Source):
         accept: Accept | None = None,
         accept_cost: float = 200.0,
         support: tuple[float, float] | None = None,
-        find_screen: Callable[[], Screen] | None = None,
+        extend_screen: Callable[[Screen], Screen | None] | None = None,
     ) -> None:
         self.table, self.accept = table, accept
         self.dtype = np.dtype(np.float64 if table.bases is None else np.int64)
@@ -50,19 +51,26 @@ class TableSource(Source):
         # As kernels take them. Numba works out the type of a plain tuple a microsecond sooner than that of a named one.
         self.layout = table.slot_bits, table.slots, table.origins, table.bases, table.aliases
         self._use(NO_SCREEN)
-        self._find_screen, self._until_screen = find_screen, _EVALUATIONS_PER_CELL * len(table.cells)
+        self._extend_screen, self._unscreened_work = extend_screen, 0
 
     def _use(self, screen: Screen) -> None:
-        table = self.table
-        self.remainder = table.guide_shift, table.guide, table.pieces, table.cells, screen.spans, screen.cells
+        table, self._screen = self.table, screen
+        self.remainder = table.guide_shift, table.guide, table.pieces, table.cells, screen.starts, screen.cells
         #: Roughly the share of proposals that go to `accept`.
-        self.open_share = min(screen.open_share, 1 - table.squeezed)
+        self.open_share = max(1 - table.squeezed - screen.settled, 0.0)
 
-    def add_screen(self) -> None:
+    def complete_screen(self) -> None:
         """From now on, spare `accept` most of its work, where that is possible."""
-        find, self._find_screen = self._find_screen, None
-        if find is not None:
-            self._use(find())
+        while self._add_stage():
+            pass
+
+    def _add_stage(self) -> bool:
+        """Extend the screen, and say whether it could be. Threads that do so at once only repeat some work."""
+        self._unscreened_work = 0
+        if self._extend_screen is None or (longer := self._extend_screen(self._screen)) is None:
+            return False
+        self._use(longer)
+        return True
 
     def first(self, key: int) -> Any:
         out = np.empty(1, self.dtype)
@@ -92,9 +100,9 @@ class TableSource(Source):
         rejected = queue[~self.accept(fields[BAND], fields[T].view(float), fields[HEIGHT].view(float))]
         rejected[:, ATTEMPT] += 1
         queue[: len(rejected)] = rejected
-        self._until_screen -= len(queue) + _EVALUATIONS_PER_CALL
-        if self._until_screen < 0:
-            self.add_screen()
+        self._unscreened_work += len(queue) + _WORK_OF_A_CALL
+        if self._unscreened_work > _WORK_OF_A_STAGE:
+            self._add_stage()
         return len(rejected)
 
     def mass_beyond(self, limit: float) -> tuple[float, float]:

@@ -1,6 +1,7 @@
-"""Finer bands than set-up can afford, which settle most of the proposals that an envelope's own bands leave open.
+"""A *screen*: finer bands than set-up can afford, which settle most of the proposals that an envelope's own leave open.
 
-Both are proven, so these give the verdict that the density would, and no draw changes.
+Both are proven, so these give the verdict that the density would, and no draw changes. A screen is built in short
+stages, from the first band on, so that it takes little memory and never holds up Ctrl-C.
 """
 
 from typing import NamedTuple
@@ -8,70 +9,84 @@ from typing import NamedTuple
 import numpy as np
 
 from hatbox.arrays import Floats, Ints
+from hatbox.bounds import cells as cutting
+from hatbox.bounds.charts import LOOSE, Chart
 from hatbox.envelope.atlas import Atlas
 from hatbox.envelope.bands import Bands
-from hatbox.envelope.envelope import Envelope, finish
+from hatbox.envelope.envelope import Envelope
 from hatbox.envelope.outline import Records, masses, record
-from hatbox.envelope.refinement import HAT, Budget, Cells, refine
-from hatbox.errors import HatboxError
+from hatbox.envelope.refinement import TOLERANCE
+from hatbox.intervals import arithmetic as iv
 
-# The gap on each cell shrinks by this factor. That takes 10 times the cells, and leaves a hundredth of the whole gap.
-_LOG_FACTOR = np.log(1000.0)
-_BUDGET = Budget(round=4096, total=100_000)
-_SLACK = 1e-9  # covers the change of units, and leaves the closest calls to the density
+CELLS_PER_STAGE = 4096
+_MOST_CELLS = 2**16  # besides one for each band
+_MOST_BANDS = 2**15
+_MOST_PIECES = 64  # of one band
+_TOLERANCE = 1e-9  # the gap on one cell, as a share of the mass. Ten cells to a band leave a hundredth of its gap.
+_SLACK = 1e-9  # covers the change of units
+_UNROUND = 0.381966  # a place in a cell at which arithmetic is not exact by luck
 _CELL = record(left="f8", right="f8", hat0="f8", hat1="f8", squeeze0="f8", squeeze1="f8")
 
 
 class Screen(NamedTuple):
-    #: For each of the envelope's bands, the first of the `cells` that meet it and the one after the last.
-    spans: Ints
-    #: In the units of the envelope's bands. A discrete one ends at its last integer.
+    #: Band b is cut into ``cells[starts[b] : starts[b + 1]]``, if the screen has got that far.
+    starts: Ints
+    #: In the units of the bands. A discrete one of several integers ends at the last of them.
     cells: Records
-    #: Roughly the share of proposals that these leave open.
-    open_share: float
+    #: Roughly the share of proposals that the bands leave open and these cells settle.
+    settled: float
 
 
-NO_SCREEN = Screen(np.empty((0, 2), np.int64), np.empty(0, _CELL), 1.0)
+NO_SCREEN = Screen(np.zeros(1, np.int64), np.empty(0, _CELL), 0.0)
 
 
 @np.errstate(all="ignore")
-def screen_for(envelope: Envelope) -> Screen:
-    """An envelope that is estimated, or costly to bound, gets none."""
-    coarse, atlas = envelope.bands, envelope.target
-    if not isinstance(atlas, Atlas) or atlas.costly or len(coarse.left) > _BUDGET.total // 4:
-        return NO_SCREEN
-    try:
-        fine = _refined(coarse, atlas, envelope.log_normalizer[1])
-    except HatboxError:  # the envelope is sound without one
-        return NO_SCREEN
-    cells, scale = np.empty(len(fine.left), _CELL), np.exp(fine.log_scale - coarse.log_scale)
-    cells["left"], cells["right"] = fine.left, fine.right
-    cells["hat0"], cells["hat1"] = fine.hat * (scale * (1 + _SLACK))
-    cells["squeeze0"], cells["squeeze1"] = fine.squeeze * (scale * (1 - _SLACK))
-    open_share = 1 - masses(cells, "squeeze").sum() / masses(cells, "hat").sum()
-    if fine.discrete:
-        cells["right"] = np.where(fine.right - fine.left > 1, fine.right - 1, np.nextafter(fine.left + 0.5, np.inf))
-    return Screen(_spans(coarse, fine), cells, float(open_share))
+def extend_screen(envelope: Envelope, screen: Screen) -> Screen | None:
+    """The screen after one more stage, or None if it is complete. An estimated or costly envelope gets no stages."""
+    bands, atlas, first = envelope.bands, envelope.target, len(screen.starts) - 1
+    if not isinstance(atlas, Atlas) or atlas.costly or not first < len(bands.left) <= _MOST_BANDS:
+        return None
+    mass, gaps = bands.hat_masses.sum(), (bands.right - bands.left) * (bands.hat - bands.squeeze).mean(axis=0)
+    pieces = _pieces(gaps / mass)[first:]
+    pieces = pieces[: np.searchsorted(np.cumsum(pieces), CELLS_PER_STAGE)]
+    stage = slice(first, first + len(pieces))
+
+    edges, parents = cutting.split(np.array([bands.left[stage], bands.right[stage]]), pieces, bands.discrete)
+    charts, cells = bands.chart[stage][parents], np.empty(len(parents), _CELL)
+    for chart in np.unique(charts).tolist():
+        cells[charts == chart] = _bounded(atlas, chart, edges[:, charts == chart], bands, envelope.log_normalizer[1])
+    left_open = np.fmin(np.bincount(parents, masses(cells, "hat") - masses(cells, "squeeze")), gaps[stage])
+    return Screen(
+        np.append(screen.starts, len(screen.cells) + np.cumsum(np.bincount(parents))),
+        np.concatenate([screen.cells, cells], dtype=_CELL),
+        screen.settled + float((gaps[stage] - left_open).sum() / mass),
+    )
 
 
-def _refined(bands: Bands, atlas: Atlas, log_mass: float) -> Bands:
-    def assess(chart: int, edges: Floats, log_reference: float) -> Cells:
-        cells = atlas.assess(chart, edges, log_reference - _LOG_FACTOR)
-        return cells._replace(log_excess=cells.log_excess + _LOG_FACTOR)
-
-    edges = np.array([bands.left, bands.right])
-    cells = Cells.join([assess(chart, edges[:, bands.chart == chart], log_mass) for chart in np.unique(bands.chart)])
-    cells = refine(cells, assess, _BUDGET, bands.discrete)
-    if not cells.log_total(HAT) < log_mass:
-        return bands
-    charts = list(zip(bands.origin, bands.direction, strict=True))
-    return finish(cells, charts, [], atlas, "proven", bands.discrete).bands
+def _pieces(gaps: Floats) -> Ints:
+    """Into how many cells to cut each band. The gap on a cell shrinks with the cube of its width."""
+    wanted = np.minimum(np.cbrt(gaps / _TOLERANCE), _MOST_PIECES)
+    pieces: Ints = 1 + (wanted * (_MOST_CELLS / max(wanted.sum(), _MOST_CELLS))).astype(np.int64)
+    return pieces
 
 
-def _spans(coarse: Bands, fine: Bands) -> Ints:
-    spans = np.empty((len(coarse.left), 2), np.int64)
-    for chart in np.unique(coarse.chart):
-        bands, (first, last) = coarse.chart == chart, np.searchsorted(fine.chart, [chart, chart + 1])
-        spans[bands, 0] = first + np.searchsorted(fine.right[first:last], coarse.left[bands], side="right")
-        spans[bands, 1] = first + np.searchsorted(fine.left[first:last], coarse.right[bands])
-    return spans
+def _bounded(atlas: Atlas, chart: int, edges: Floats, bands: Bands, log_mass: float) -> Records:
+    """The cells with these edges, which are in order, in one chart."""
+    found = atlas.assess(chart, edges, log_mass + np.log(_TOLERANCE / TOLERANCE)).in_order()
+    left, last = cutting.last_points(edges, bands.discrete)
+    inside = left + (last - left) * _UNROUND
+    # The bounds hold for the real function. Where its value in floats might disagree, that still has to decide.
+    margin = _SLACK + 2 * _rounding_error(atlas.charts[chart], np.floor(inside) if bands.discrete else inside)
+    cells = np.empty(len(left), _CELL)
+    cells["left"], cells["right"] = left, np.where(last > left, last, edges[1])
+    cells["hat0"], cells["hat1"] = np.exp(found.hat + margin - bands.log_scale)
+    cells["squeeze0"], cells["squeeze1"] = np.exp(found.squeeze - margin - bands.log_scale)
+    return cells
+
+
+def _rounding_error(chart: Chart, t: Floats) -> Floats:
+    """How far the log-density in floats may be from its real value, at some points."""
+    (y,) = chart.enclose(iv.point(t))
+    if (loose := y[1] - y[0] > LOOSE).any():
+        (y[:, loose],) = chart.enclose(iv.point(t[loose]), wide=True)
+    return np.fmax(y[1] - y[0], 0.0)

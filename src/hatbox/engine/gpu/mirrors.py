@@ -105,7 +105,7 @@ class _Table(Mirror):
     def __init__(self, source: TableSource, device: Device, draws: int) -> None:
         super().__init__(source, device)
         if draws >= _WORTH_A_SCREEN:
-            source.add_screen()
+            source.complete_screen()
         layout, table = kernels.packed(source)
         open_share, uploaded = source.open_share, _UPLOADED.setdefault(source, {})
         if (device.number, open_share) not in uploaded:  # a screen changes the share
