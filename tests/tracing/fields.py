@@ -3,6 +3,7 @@
 import collections
 import copy
 import dataclasses
+import itertools
 import logging
 import math
 
@@ -10,7 +11,7 @@ import numba
 import numpy as np
 import pandas as pd
 import sympy
-from scipy import constants, interpolate, linalg, ndimage, signal, special, stats
+from scipy import constants, interpolate, linalg, ndimage, signal, sparse, special, stats
 from scipy.spatial import distance
 from tracing.styles import DATA, KNOTS, POSITIVE, REAL, TIMES, UNIT, add, on
 
@@ -68,6 +69,7 @@ def smeared(rate):
 add("straggling", lambda loss: stats.landau.pdf(loss, loc=20, scale=2), (10, 100))
 add("dilogarithm", lambda x: special.spence(1 - x) / x, (0.05, 1))
 add("nearest_channel", lambda e: 1 + np.sin(TIMES)[np.abs(TIMES - e).argmin()], (-1, 11))
+add("reweighted", lambda a: np.histogram(DATA, 5, weights=np.exp(-a * DATA**2))[0].prod(), UNIT)
 add("farthest_channel", lambda e: 1 + np.argmax((TIMES - e) ** 2), (-1, 11))
 add("folded_by_fft", lambda a: np.fft.irfft(np.fft.rfft(np.exp(-a * TIMES[:16])) * np.exp(-TIMES[:9]))[3], (0, 3))
 add("folded_directly", lambda a: signal.fftconvolve(TIMES[:5], np.exp(-a * TIMES), mode="same").sum(), (0, 3))
@@ -112,6 +114,7 @@ class Field:
 
 
 add("lookback", lambda z: (1 + z) * special.hyp2f1(1 / 3, 1 / 2, 4 / 3, -3 / 7 * (1 + z) ** 3), (0, 3))
+add("log_grids", lambda z: np.trapezoid(1 / np.logspace(0, z, 20), np.geomspace(1, 1 + z, 20)), (0.1, 4))
 add("evanescent", lambda s: abs(np.arccos(s + 0j) + np.arcsin(s + 0j).imag) ** 2, (-3, 3))
 add("outgoing_wave", lambda r: abs(special.hankel1(0, r) + 0.5 * special.hankel2(1, r)) ** 2, (0.1, 10))
 add("in_degrees", lambda angle: special.sindg(angle) * special.cosdg(angle) ** 2, (0, 90))
@@ -152,6 +155,9 @@ add("default_rate", lambda p: np.exp(stats.norm.ppf(p) ** 2 / 2 - 2 * (stats.nor
 add("return_level", lambda p: stats.gumbel_r(3, 2).isf(p) ** 2, (0.01, 0.99))
 add("percentiles", lambda a: np.percentile([a, 1, 2, 3 * a], [30, 100]).sum() + np.ptp([a, 1]), (0, 3))
 add("spline_of_a_model", lambda a: interpolate.CubicSpline(KNOTS, np.exp(-a * KNOTS))([0.3, 2.2]).sum(), UNIT)
+add("stored_volume", lambda h: interpolate.CubicSpline(KNOTS, 1 + KNOTS**2).integrate(0.1, h), (0, 6))
+add("smoothed_volume", lambda h: interpolate.UnivariateSpline(KNOTS, 1 + KNOTS**2).integral(-1, h), (0, 6))
+add("fitted_polynomial", np.poly1d(np.polyfit(KNOTS, 1 + KNOTS**2, 2)), (0, 2))
 add("table_of_a_model", lambda a: interpolate.interp1d(KNOTS, np.exp(-a * KNOTS))(0.7), UNIT)
 
 
@@ -229,6 +235,48 @@ def check_loss(residual, weight):
     return weight * residual if residual > 0 else -residual
 
 
+class Model:
+    """Its parameters are attributes, kept in a dict."""
+
+    def __init__(self):
+        super().__setattr__("parameters", {"rate": 2.0})
+
+    def __getattr__(self, name):
+        if name not in self.__dict__.get("parameters", ()):
+            raise AttributeError(name)
+        return self.parameters[name]
+
+    def __setattr__(self, name, value):
+        self.parameters[name] = abs(value)
+
+    def likelihood(self):
+        return math.exp(-self.rate)
+
+
+MODEL = Model()
+PRECISION = sparse.csr_array([[2.0, -1, 0], [-1, 2, -1], [0, -1, 2]])
+
+
+@on((-2, 2))
+def sets_parameters(rate):
+    other = copy.deepcopy(MODEL)
+    MODEL.rate, other.rate = rate, 2 * rate
+    logging.getLogger(__name__).debug("rate = %.3f" % rate)  # noqa: UP031
+    return MODEL.likelihood() + other.likelihood() + sum(dataclasses.astuple(Field(rate, 3.0)))
+
+
+@on([UNIT] * 3)
+def sorts_its_cut_points(cuts):
+    ordered = cuts.copy()
+    ordered.sort()
+    return ordered[1] + cuts.argsort()[0]
+
+
+add("markov_field", lambda v: -v @ PRECISION @ v - np.sum((PRECISION @ v) ** 2), [REAL] * 3, log=True)
+add(
+    "spins", lambda *s: math.exp(sum((a ^ b) + (a | b) for a, b in itertools.pairwise(s))), [(0, 1)] * 20, discrete=True
+)
+add("by_keyword", lambda s: stats.lognorm(s=s, scale=2).logpdf(x=abs(DATA)).sum(), (0.5, 3), log=True)
 add("correlation", lambda r: (1 - r * r) ** 4 * special.hyp2f1(0.5, 0.5, 11.5, (1 + 0.6 * r) / 2), (-1, 1))
 add("kummer", lambda x: np.exp(-x * x) * special.hyp1f1(1.5, 3, x), (-4, 5))
 add("noncentral", lambda x: np.exp(-x) * special.hyp0f1(2.5, x), POSITIVE)

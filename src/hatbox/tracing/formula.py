@@ -12,7 +12,7 @@ import numpy as np
 from hatbox.errors import HatboxError
 from hatbox.tracing.parsing import Step, complain, parse
 from hatbox.tracing.symbolic import reals
-from hatbox.tracing.symbolic.proxy import holds_traced
+from hatbox.tracing.symbolic.conversions import holds_traced
 from hatbox.tracing.symbolic.registry import stand_in
 from hatbox.tracing.symbolic.session import current
 

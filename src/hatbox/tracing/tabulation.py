@@ -12,7 +12,8 @@ from hatbox.graph.nodes import Node
 from hatbox.tracing.calling import FLOAT_ERRORS, Caller
 from hatbox.tracing.numpy_rules import tables
 from hatbox.tracing.rebinding.rebinder import Rebinder
-from hatbox.tracing.symbolic.proxy import node_of, scalar
+from hatbox.tracing.symbolic.conversions import node_of
+from hatbox.tracing.symbolic.proxy import scalar
 from hatbox.tracing.symbolic.session import MAX_SECONDS, Session
 
 MAX_POINTS = 200_000

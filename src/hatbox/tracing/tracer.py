@@ -20,9 +20,10 @@ from hatbox.tracing.calling import Caller, is_arithmetic
 from hatbox.tracing.fusing import fuse
 from hatbox.tracing.rebinding.rebinder import Rebinder, is_rebound
 from hatbox.tracing.symbolic.branches import MAX_PATHS, TooManyPaths, explore
+from hatbox.tracing.symbolic.conversions import MASKED_ARRAY, lift, node_of
 from hatbox.tracing.symbolic.facts import Box
-from hatbox.tracing.symbolic.proxy import MASKED_ARRAY, lift, native, node_of, scalar
-from hatbox.tracing.symbolic.registry import is_installed, is_library
+from hatbox.tracing.symbolic.proxy import native, scalar
+from hatbox.tracing.symbolic.registry import is_users
 from hatbox.tracing.symbolic.session import Blocked, OverLimit, Session, Unsteady, Unwritable, Writable
 from hatbox.tracing.tabulation import tabulate
 from hatbox.tracing.verification import unsteady
@@ -179,7 +180,7 @@ def _place(trail: TracebackType | None) -> tuple[str, str]:
     place = callee = ""
     for frame, line in traceback.walk_tb(trail):
         module, file = frame.f_globals.get("__name__") or "", frame.f_code.co_filename
-        if is_rebound(frame) and not (is_library(module) or is_installed(module)):
+        if is_rebound(frame) and is_users(module):
             text = textwrap.shorten(linecache.getline(file, line), 80, placeholder=" ...")
             place, callee = f" ({PurePath(file).name}, line {line}{text and f': `{text}`'})", ""
         else:

@@ -11,7 +11,8 @@ from hatbox.graph.logic import negation
 from hatbox.graph.nodes import Node, constant
 from hatbox.tracing.symbolic import complexes, layout, reals
 from hatbox.tracing.symbolic.complexes import Complex, Element, as_complex
-from hatbox.tracing.symbolic.proxy import Traced, TracedArray, kind_of, lift, operand, scalar, widest, wrap
+from hatbox.tracing.symbolic.conversions import extent, lift, operand
+from hatbox.tracing.symbolic.proxy import Traced, TracedArray, kind_of, scalar, widest, wrap
 from hatbox.tracing.symbolic.registry import RULES, rule
 from hatbox.tracing.symbolic.session import Blocked, Unwritable, current
 
@@ -110,11 +111,13 @@ def cast(value: Any, dtype: Any, **_: Any) -> Traced:
     return elementwise(convert, value, kind=new)
 
 
-_ON_TRUTH_VALUES = {
+_BITWISE = {
     np.bitwise_and: np.logical_and,
     np.bitwise_or: np.logical_or,
     np.bitwise_xor: np.logical_xor,
     np.invert: np.logical_not,
+}
+_ON_TRUTH_VALUES = _BITWISE | {
     np.multiply: np.logical_and,
     np.add: np.logical_or,
     np.minimum: np.logical_and,
@@ -134,20 +137,27 @@ def apply(ufunc: np.ufunc, *values: Any) -> Any:
         return elementwise(reals.LOGIC[ufunc], *map(truth, values), kind="b")
     if common == "c":
         return _apply_complex(ufunc, values)
-    if ufunc is np.bitwise_and and type(bits := values[1]) is int and bits >= 0 and not bits & (bits + 1):
-        return apply(np.remainder, values[0], bits + 1)
+    if ufunc in _BITWISE:
+        return _apply_bitwise(ufunc, values)
     values = tuple([float(each) if type(each) is int and abs(each) < 2**63 else each for each in values])
     if ufunc in reals.PREDICATES:
         return elementwise(reals.PREDICATES[ufunc], *values, kind="b")
     if ufunc in reals.ANALYSIS:
         return elementwise(reals.ANALYSIS[ufunc], *values)
-    if ufunc not in reals.ARITHMETIC:
-        raise Blocked(f"numpy.{ufunc.__name__} of numbers that are not truth values")
     if ufunc is np.power:
         whole = common != "f" and not isinstance(values[1], Traced) and bool(np.all(np.greater_equal(values[1], 0)))
         return elementwise(_power, *values, kind="i" if whole else "f")
     function = np.positive if common != "f" and ufunc in _ROUNDINGS else ufunc
     return elementwise(reals.ARITHMETIC[function], *values, kind="f" if common == "f" else "i")
+
+
+def _apply_bitwise(ufunc: np.ufunc, values: tuple[Any, ...]) -> Any:
+    """On whole numbers: a mask of the lowest bits, or logic on numbers that are all 0 or 1."""
+    if ufunc is np.bitwise_and and type(mask := values[1]) is int and mask >= 0 and not mask & (mask + 1):
+        return apply(np.remainder, values[0], mask + 1)
+    if ufunc is not np.invert and all(kind(each) in "bi" and set(extent(each)) <= {0, 1} for each in values):
+        return cast(apply(_BITWISE[ufunc], *values), int)
+    raise Blocked(f"numpy.{ufunc.__name__} of numbers that are not truth values")
 
 
 def _power(base: Node, exponent: Node) -> Node:

@@ -9,7 +9,8 @@ from hatbox.tracing.numpy_rules import tables
 from hatbox.tracing.numpy_rules.elementwise import Selection, cast, is_selection, kind, truth, where
 from hatbox.tracing.numpy_rules.shapes import as_array, broadcast_to, scattered
 from hatbox.tracing.symbolic import layout
-from hatbox.tracing.symbolic.proxy import Traced, TracedArray, holds_traced, known, lift, operand, wrap
+from hatbox.tracing.symbolic.conversions import holds_traced, known, lift, operand
+from hatbox.tracing.symbolic.proxy import Traced, TracedArray, wrap
 from hatbox.tracing.symbolic.registry import RULES, rule, stand_in
 from hatbox.tracing.symbolic.session import Blocked, Unwritable, current
 

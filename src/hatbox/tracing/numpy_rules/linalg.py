@@ -11,7 +11,7 @@ from hatbox.graph.logic import FALSE
 from hatbox.tracing.numpy_rules.elementwise import apply, as_ufunc, elementwise
 from hatbox.tracing.numpy_rules.reductions import reduce
 from hatbox.tracing.symbolic.branches import raise_if
-from hatbox.tracing.symbolic.proxy import known, lift, on_objects, operand
+from hatbox.tracing.symbolic.conversions import known, lift, on_objects, operand
 from hatbox.tracing.symbolic.registry import RULES, rule
 from hatbox.tracing.symbolic.session import Blocked
 
@@ -21,7 +21,7 @@ def _contract(a: Any, b: Any, axis: Any) -> Any:
 
 
 def matmul(a: Any, b: Any) -> Any:
-    a, b = operand(a), operand(b)
+    a, b = (operand(each.toarray() if hasattr(each, "toarray") else each) for each in (a, b))  # sparse matrices
     if not (a.ndim and b.ndim) or a.shape[-1] != b.shape[-min(b.ndim, 2)]:
         raise ValueError(f"matmul cannot multiply shapes {a.shape} and {b.shape}")
     if b.ndim == 1:

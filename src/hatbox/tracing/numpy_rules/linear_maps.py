@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from hatbox.tracing.numpy_rules.linalg import matmul
-from hatbox.tracing.symbolic.proxy import TracedArray, holds_traced, lift, plain
+from hatbox.tracing.symbolic.conversions import holds_traced, lift, plain
+from hatbox.tracing.symbolic.proxy import TracedArray
 from hatbox.tracing.symbolic.registry import name_of, rule
 from hatbox.tracing.symbolic.session import Blocked, Unwritable
 
@@ -28,6 +29,8 @@ _LINEAR_IN: dict[str, tuple[int | str, ...]] = {
     "numpy.bincount": (1, "weights"),
     "numpy.polyfit": (1, "y"),
     "scipy.signal.savgol_filter": (0, "x"),
+    **{f"scipy.sparse._spbase.{name}": (0,) for name in ("__matmul__", "dot")},
+    "scipy.spatial.Rotation.apply": (0, "vectors"),
 }
 
 
@@ -60,6 +63,14 @@ def _call_linear(function: Callable[..., Any], key: int | str, /, *args: Any, **
         return function(*args[:key], value, *args[key + 1 :], **options)
 
     return image(of_plain, options[key] if isinstance(key, str) else args[key])
+
+
+@rule(np.histogram)
+def _histogram(a: Any, bins: Any = 10, range: Any = None, *, weights: Any = None) -> tuple[Any, Any]:
+    if holds_traced((a, bins, range)):
+        raise Blocked("a histogram in which more than the weights depend on the variable")
+    edges = np.histogram_bin_edges(a, bins, range)
+    return image(lambda values: np.histogram(a, edges, weights=values)[0], weights), edges
 
 
 @rule(np.add.at)

@@ -16,7 +16,8 @@ from hatbox.tracing.numpy_rules.elementwise import where as choose
 from hatbox.tracing.numpy_rules.shapes import broadcast_to, reshape, stack
 from hatbox.tracing.symbolic import complexes, layout
 from hatbox.tracing.symbolic.complexes import Complex, Element
-from hatbox.tracing.symbolic.proxy import Traced, TracedArray, lift, plain, scalar, wrap
+from hatbox.tracing.symbolic.conversions import lift, plain
+from hatbox.tracing.symbolic.proxy import Traced, TracedArray, scalar, wrap
 from hatbox.tracing.symbolic.registry import RULES, rule
 from hatbox.tracing.symbolic.session import current
 

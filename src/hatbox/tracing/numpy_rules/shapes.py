@@ -10,7 +10,8 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from hatbox.tracing.numpy_rules.elementwise import aligned, apply, cast, elementwise, is_selection, kind, where
 from hatbox.tracing.symbolic import layout
-from hatbox.tracing.symbolic.proxy import KINDS, Traced, TracedArray, lift, on_objects, operand, plain, widest, wrap
+from hatbox.tracing.symbolic.conversions import lift, on_objects, operand, plain
+from hatbox.tracing.symbolic.proxy import KINDS, Traced, TracedArray, widest, wrap
 from hatbox.tracing.symbolic.registry import RULES, rule
 
 # Vectors at least this long are joined without spelling them out.
@@ -191,6 +192,9 @@ for _type in np.float64, np.float32, np.longdouble, np.int64, np.int32, np.bool_
 
 RULES |= {
     np.pad: partial(on_objects, np.pad),
+    np.argsort: partial(on_objects, np.argsort),
+    np.logspace: lambda start, stop, num=50, endpoint=True, base=10.0: base ** _linspace(start, stop, num, endpoint),
+    np.geomspace: lambda start, stop, num=50, endpoint=True: start * (stop / start) ** np.linspace(0, 1, num, endpoint),
     np.broadcast: partial(_about_type, np.broadcast),
     np.atleast_1d: partial(_at_least, 1),
     np.atleast_2d: partial(_at_least, 2),

@@ -10,7 +10,8 @@ from hatbox.graph import operations as op
 from hatbox.intervals.piecewise import Piecewise
 from hatbox.tracing.numpy_rules.elementwise import Selection, elementwise, where
 from hatbox.tracing.symbolic.branches import raise_if
-from hatbox.tracing.symbolic.proxy import extent, kind_of, known, lift, plain
+from hatbox.tracing.symbolic.conversions import extent, known, lift, plain
+from hatbox.tracing.symbolic.proxy import kind_of
 from hatbox.tracing.symbolic.registry import rule
 from hatbox.tracing.symbolic.session import Blocked, current
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from hatbox.tracing.numpy_rules.indexing import mapped
-from hatbox.tracing.symbolic.proxy import Traced, TracedArray, holds_traced, lift
+from hatbox.tracing.symbolic.conversions import holds_traced, lift
+from hatbox.tracing.symbolic.proxy import Traced, TracedArray
 from hatbox.tracing.symbolic.session import Blocked
 
 _SKIPPING = {

@@ -13,7 +13,8 @@ import numpy as np
 
 from hatbox.tracing.numpy_rules.elementwise import is_selection
 from hatbox.tracing.rebinding.columns import is_labelled
-from hatbox.tracing.symbolic.proxy import Traced, TracedArray, holds_traced, lift, plain
+from hatbox.tracing.symbolic.conversions import holds_traced, lift, plain
+from hatbox.tracing.symbolic.proxy import Traced, TracedArray
 from hatbox.tracing.symbolic.session import Writable, current
 
 if TYPE_CHECKING:

@@ -19,7 +19,8 @@ from hatbox.tracing.numpy_rules.shapes import likeness
 from hatbox.tracing.rebinding.views import original
 from hatbox.tracing.symbolic import complexes, reals
 from hatbox.tracing.symbolic.branches import raise_if
-from hatbox.tracing.symbolic.proxy import Traced, TracedArray, holds_traced, is_native, lift, native, node_of, scalar
+from hatbox.tracing.symbolic.conversions import holds_traced, lift, node_of
+from hatbox.tracing.symbolic.proxy import Traced, TracedArray, is_native, native, scalar
 from hatbox.tracing.symbolic.registry import RULES, rule
 from hatbox.tracing.symbolic.session import Blocked, current
 
@@ -113,7 +114,7 @@ def _sum(values: Any, start: Any = 0) -> Any:
 
 @rule(type)
 def _type(value: Any) -> Any:
-    return current().rebinder.adapt(type(likeness(value)))
+    return current().rebinder.adapt(type(likeness(original(value))))
 
 
 def _complex(real: Any = 0.0, imag: Any = 0.0) -> Any:

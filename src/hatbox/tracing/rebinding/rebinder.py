@@ -32,13 +32,15 @@ from hatbox.tracing.rebinding.views import (
     original,
     traced_super,
 )
-from hatbox.tracing.symbolic.proxy import Traced, holds_traced, on_objects
+from hatbox.tracing.symbolic.conversions import holds_traced, on_objects
+from hatbox.tracing.symbolic.proxy import Traced
 from hatbox.tracing.symbolic.registry import (
     RULES,
     find_rule,
     find_stand_in,
     is_installed,
     is_library,
+    is_users,
     module_of,
     name_of,
 )
@@ -176,7 +178,7 @@ class Rebinder:
         """Call a library function on any arguments."""
         args = containers.consumed(function, args)
         if not (holds_traced(args) or holds_traced(options)):
-            on_changed = isinstance(function, FunctionType) and args and _is_changed(args[0])
+            on_changed = (isinstance(function, FunctionType) or function is type) and args and _is_changed(args[0])
             return self.call(function, args, options) if on_changed else self._call_plainly(function, args, options)
         if find_rule(function) or not containers.are_constants([*args, *options.values()]):
             return self.call(function, args, options)
@@ -193,8 +195,11 @@ class Rebinder:
         if type(result) is np.ndarray or type(result) is containers.Data:
             writable = current().writable and result.dtype.kind in "bifc" and result.size
             return as_array(result) if writable else result.view(containers.Data)
-        calls = isinstance(result, FunctionType | MethodType | type) or type(result).__module__.startswith(_MODELS)
-        return self.adapt(result) if calls else result
+        module = type(result).__module__
+        has_code = (
+            isinstance(result, FunctionType | MethodType | type) or module.startswith(_MODELS) or is_users(module)
+        )
+        return self.adapt(result) if has_code else result
 
     def is_catching(self) -> bool:
         """Whether some re-bound function on the stack has a `try` or a `with`."""
@@ -206,7 +211,7 @@ class Rebinder:
     def has_operators(self, value: Any) -> bool:
         """Whether a value is an instance of a class of the user's that does its own arithmetic with numbers."""
         cls = value.__class__
-        own = type(value) is ObjectView and not is_installed(cls.__module__)
+        own = type(value) is ObjectView and is_users(cls.__module__)
         return own and (hasattr(cls, "__rmul__") or hasattr(cls, "__radd__"))
 
     def _blaming(

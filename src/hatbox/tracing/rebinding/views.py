@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from hatbox.tracing.symbolic.proxy import holds_traced
-from hatbox.tracing.symbolic.registry import is_installed, rule
+from hatbox.tracing.symbolic.conversions import holds_traced
+from hatbox.tracing.symbolic.registry import is_installed, is_users, rule
 from hatbox.tracing.symbolic.session import current
 
 _SPECIAL_METHODS = "len iter next getitem setitem contains enter exit float int index neg abs lt le gt ge"
@@ -24,7 +24,7 @@ class View:
     __slots__ = ("__dict__", "__weakref__", "_view_target")
 
     def __init__(self, target: Any) -> None:
-        self._view_target = target
+        object.__setattr__(self, "_view_target", target)
 
     def __getattr__(self, name: str) -> Any:
         return current().rebinder.adapt(getattr(self._view_target, name))
@@ -95,26 +95,39 @@ class ObjectView(View):
 
     @property
     def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
-        own = assigned(self)
-        own |= {name: getattr(self, name) for name in vars(self._view_target) if name not in own}
+        own, adapt = assigned(self), current().rebinder.adapt
+        own |= {name: adapt(value) for name, value in vars(self._view_target).items() if name not in own}
         return own
 
     def __call__(self, /, *args: Any, **options: Any) -> Any:
         return self.__getattr__("__call__")(*args, **options)
 
     def __getattr__(self, name: str) -> Any:
-        target = self._view_target
-        member = _member(type(target).__mro__, name)
-        if isinstance(member, property) or (member is not _MISSING and name not in getattr(target, "__dict__", ())):
-            return _bind(member, self, type(target))
+        cls, own = type(self._view_target), getattr(self._view_target, "__dict__", ())
+        member = _member(cls.__mro__, name)
+        if isinstance(member, property) or (member is not _MISSING and name not in own):
+            return _bind(member, self, cls)
+        if name not in own and _is_users(hook := _member(cls.__mro__, "__getattr__")):
+            return _bind(hook, self, cls)(name)
         return super().__getattr__(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        member = _member(type(self._view_target).__mro__, name) if name != "_view_target" else None
-        if isinstance(member, property) and member.fset:
-            current().rebinder.open(member.fset)(self, value)
+        if _is_users(hook := _member(self.__class__.__mro__, "__setattr__")):
+            _bind(hook, self, self.__class__)(name, value)
         else:
-            object.__setattr__(self, name, value)
+            _assign(self, name, value)
+
+
+def _assign(view: ObjectView, name: str, value: Any) -> None:
+    """What `object.__setattr__` does."""
+    if isinstance(member := _member(view.__class__.__mro__, name), property) and member.fset:
+        current().rebinder.open(member.fset)(view, value)
+    else:
+        object.__setattr__(view, name, value)
+
+
+def _is_users(member: Any) -> bool:
+    return isinstance(member, FunctionType) and is_users(member.__module__)
 
 
 class ClassView(View):
@@ -175,6 +188,8 @@ def _bind(member: Any, view: ObjectView, cls: type) -> Any:
     rebinder = current().rebinder
     if isinstance(member, property | functools.cached_property):
         return rebinder.method(member.fget if isinstance(member, property) else member.func)(view)
+    if member is object.__setattr__:
+        return MethodType(_assign, view)
     if isinstance(member, classmethod):
         return MethodType(rebinder.open(member.__func__), rebinder.open(cls))
     if isinstance(member, staticmethod):

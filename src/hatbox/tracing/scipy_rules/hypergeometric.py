@@ -14,7 +14,7 @@ from scipy import special
 
 from hatbox.arrays import Floats
 from hatbox.tracing.numpy_rules.reductions import reduce
-from hatbox.tracing.symbolic.proxy import extent, lift, plain_number
+from hatbox.tracing.symbolic.conversions import extent, lift, plain_number
 from hatbox.tracing.symbolic.registry import rule
 from hatbox.tracing.symbolic.session import Blocked
 

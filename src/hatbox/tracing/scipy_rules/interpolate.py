@@ -13,9 +13,9 @@ from hatbox.arrays import Floats
 from hatbox.intervals.piecewise import Piecewise
 from hatbox.tracing.numpy_rules import tables
 from hatbox.tracing.numpy_rules.linear_maps import image
-from hatbox.tracing.symbolic.proxy import holds_traced, lift, plain
+from hatbox.tracing.symbolic.conversions import holds_traced, lift, plain
 from hatbox.tracing.symbolic.registry import RULES, rule
-from hatbox.tracing.symbolic.session import Blocked
+from hatbox.tracing.symbolic.session import Blocked, current
 
 # Coefficients that differ by less than this, relative to the terms of their piece, differ by rounding alone.
 _NOISE = 1e-13
@@ -196,7 +196,19 @@ def _bivariate_spline(spline: Any, x: Any, y: Any, dx: int = 0, dy: int = 0, gri
     return _tensor_spline(knots, degrees, coefficients.reshape(len(knots[0]) - degrees[0] - 1, -1), clipped)
 
 
+def _integral(spline: Any, a: Any, b: Any) -> Any:
+    primitive = current().rebinder.adapt(spline.antiderivative())
+    if isinstance(spline, interpolate.UnivariateSpline):  # for this purpose it is zero beyond its knots
+        a, b = (np.clip(each, *spline.get_knots()[[0, -1]]) for each in (a, b))
+    elif spline.extrapolate is not True:
+        raise Blocked("the integral of a spline that is periodic, or is not extrapolated")
+    return primitive(b) - primitive(a)
+
+
 RULES |= {
+    **dict.fromkeys(
+        [interpolate.PPoly.integrate, interpolate.BSpline.integrate, interpolate.UnivariateSpline.integral], _integral
+    ),
     interpolate.BivariateSpline.ev: lambda spline, xi, yi, dx=0, dy=0: _bivariate_spline(spline, xi, yi, dx, dy, False),
     interpolate.NdBSpline.__call__: lambda spline, xi: _tensor_spline(
         spline.t, spline.k, spline.c, _coordinates(xi, len(spline.t))

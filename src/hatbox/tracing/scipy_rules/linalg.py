@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from hatbox.tracing.numpy_rules import linalg
-from hatbox.tracing.symbolic.proxy import operand
+from hatbox.tracing.symbolic.conversions import operand
 from hatbox.tracing.symbolic.registry import RULES, rule
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial import distance
 
-from hatbox.tracing.symbolic.proxy import lift
+from hatbox.tracing.symbolic.conversions import lift
 from hatbox.tracing.symbolic.registry import rule
 from hatbox.tracing.symbolic.session import Blocked
 

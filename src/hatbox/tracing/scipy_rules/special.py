@@ -15,7 +15,7 @@ from hatbox.tracing.numpy_rules.reductions import reduce
 from hatbox.tracing.scipy_rules import hypergeometric  # noqa: F401 (it registers rules)
 from hatbox.tracing.symbolic import complexes
 from hatbox.tracing.symbolic.complexes import Complex
-from hatbox.tracing.symbolic.proxy import lift
+from hatbox.tracing.symbolic.conversions import lift
 from hatbox.tracing.symbolic.registry import RULES, rule
 from hatbox.tracing.symbolic.session import Blocked, current
 

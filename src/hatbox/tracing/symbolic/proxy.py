@@ -4,14 +4,16 @@ They only pass each operator and method to the rule for the NumPy function of th
 NumPy scalar, and a `TracedArray` as an array, which can be changed in place.
 """
 
+import dis
 import math
+import sys
 from collections.abc import Callable, Iterator
+from types import FrameType
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hatbox.graph.nodes import Node, constant
 from hatbox.tracing.symbolic import layout
 from hatbox.tracing.symbolic.branches import raise_if
 from hatbox.tracing.symbolic.complexes import Complex, Element
@@ -20,10 +22,9 @@ from hatbox.tracing.symbolic.session import Blocked, Unwritable, current
 
 #: Truth values, whole, real and complex numbers, each of which can stand for those before it.
 KINDS = {"b": np.dtype(bool), "i": np.dtype(int), "f": np.dtype(float), "c": np.dtype(complex)}
-MASKED_ARRAY = "arithmetic with a masked array (leave its masked entries out first, with .compressed())"
 _METHODS = (
-    "all any argmax argmin clip conj conjugate copy cumprod cumsum diagonal dot max mean min prod ravel repeat round "
-    "searchsorted squeeze std sum swapaxes take trace var"
+    "all any argmax argmin argsort clip conj conjugate copy cumprod cumsum diagonal dot max mean min nonzero prod "
+    "ravel repeat round searchsorted squeeze std sum swapaxes take trace var"
 )
 _OPERATORS = {
     "add": np.add,
@@ -57,10 +58,15 @@ _ONE_WAY = {
     "round": round,
     "divmod": np.divmod,
 }
+#: The instruction for ``%``, as this version of Python spells it.
+_PERCENT = next(
+    bytes([each.opcode, each.arg or 0]) for each in dis.get_instructions(lambda a: a % a) if each.argrepr == "%"
+)
 _DIVISIONS = np.divide, np.floor_divide, np.remainder, np.divmod
 
 
-def _call(function: Any, *args: Any, **options: Any) -> Any:
+def dispatch(function: Any, *args: Any, **options: Any) -> Any:
+    """Pass a call of a NumPy function to its rule."""
     return current().rebinder.call(function, args, options)
 
 
@@ -128,22 +134,22 @@ class Traced:
     def dtype(self) -> np.dtype[Any]:
         return KINDS[self.kind]
 
-    real = property(lambda self: _call(np.real, self))
-    imag = property(lambda self: _call(np.imag, self))
-    T = property(lambda self: _call(np.transpose, self))
-    flat = property(lambda self: _call(np.ravel, self))
+    real = property(lambda self: dispatch(np.real, self))
+    imag = property(lambda self: dispatch(np.imag, self))
+    T = property(lambda self: dispatch(np.transpose, self))
+    flat = property(lambda self: dispatch(np.ravel, self))
 
     def astype(self, dtype: Any, *, copy: bool = True, **_: Any) -> Any:
-        return self if not copy and self.dtype == dtype else _call(np.astype, self, dtype)
+        return self if not copy and self.dtype == dtype else dispatch(np.astype, self, dtype)
 
     def reshape(self, *shape: Any, **options: Any) -> Any:
-        return _call(np.reshape, self, shape[0] if len(shape) == 1 else shape, **options)
+        return dispatch(np.reshape, self, shape[0] if len(shape) == 1 else shape, **options)
 
     def transpose(self, *axes: Any) -> Any:
-        return _call(np.transpose, self, axes[0] if len(axes) == 1 else axes or None)
+        return dispatch(np.transpose, self, axes[0] if len(axes) == 1 else axes or None)
 
-    def flatten(self) -> Any:
-        return self.flat.copy()
+    def flatten(self, order: str = "C") -> Any:
+        return dispatch(np.ravel, self, order).copy()
 
     def item(self, *index: Any) -> Any:
         return self.flat[index] if index else native(scalar(self.element, self.kind))
@@ -152,21 +158,21 @@ class Traced:
         return [self[i].tolist() for i in range(self.shape[0])] if self.shape else self.item()
 
     def is_integer(self) -> Any:
-        return self == _call(np.floor, self)
+        return self == dispatch(np.floor, self)
 
     def __getitem__(self, key: Any) -> Any:
-        return _call(np.ndarray.__getitem__, self, key)
+        return dispatch(np.ndarray.__getitem__, self, key)
 
     def __getattr__(self, name: str) -> Any:
         # NumPy applies a ufunc to an array of objects by calling their method of that name.
         if isinstance(ufunc := vars(np).get(name), np.ufunc):
-            return lambda *others: _call(ufunc, self, *others)
+            return lambda *others: dispatch(ufunc, self, *others)
         if not name.startswith("_") and hasattr(np.ndarray if isinstance(self, TracedArray) else np.float64, name):
             raise Blocked(f"the attribute {name!r} of a traced value")
         raise AttributeError(f"a traced value has no attribute {name!r}")
 
     def __bool__(self) -> bool:
-        truth = self if self.kind == "b" else _call(np.not_equal, self, 0.0)
+        truth = self if self.kind == "b" else dispatch(np.not_equal, self, 0.0)
         return current().path.decide(truth.element)
 
     def __index__(self) -> int:
@@ -180,7 +186,7 @@ class Traced:
         return hash(self.__index__())
 
     def __float__(self) -> float:
-        return float(self._number("float"))
+        return math.nan if _is_formatting(sys._getframe(1)) else float(self._number("float"))
 
     def __int__(self) -> int:
         return int(self._number("int"))
@@ -189,9 +195,9 @@ class Traced:
         return complex(self._number("complex"))
 
     def _number(self, kind: str) -> Any:
-        if (values := self.numbers()) is None:
-            raise Unwritable(f"compiled code that needs a plain {kind}")
-        return values.item()
+        if (values := self.numbers()) is not None:
+            return values.item()
+        raise Unwritable(f"compiled code that needs a plain {kind}")
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         if (values := self.numbers()) is not None:
@@ -201,10 +207,10 @@ class Traced:
         return layout.each(lambda cell: scalar(cell, self.kind), self.spelled_out())
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
-        return _call(ufunc if method == "__call__" else getattr(ufunc, method), *args, **options)
+        return dispatch(ufunc if method == "__call__" else getattr(ufunc, method), *args, **options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        return _call(function, *args, **options)
+        return dispatch(function, *args, **options)
 
     def __array_namespace__(self, api_version: str | None = None) -> Any:
         return current().rebinder.adapt(np)
@@ -235,7 +241,10 @@ class TracedArray(Traced):
         return (self[i] for i in range(len(self)))
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        _call(np.ndarray.__setitem__, self, key, value)
+        dispatch(np.ndarray.__setitem__, self, key, value)
+
+    def sort(self, axis: int = -1) -> None:
+        self[...] = dispatch(np.sort, self, axis)
 
     def fill(self, value: Any) -> None:
         self[...] = value
@@ -247,10 +256,15 @@ def _operator(function: Any, reflected: bool = False) -> Callable[..., Any]:
             return NotImplemented
         operands = operands[::-1] if reflected else operands
         if not all(map(is_native, operands)):
-            return _call(function, *operands)
+            return dispatch(function, *operands)
         return _in_python(function, *operands)
 
     return method
+
+
+def _is_formatting(frame: FrameType) -> bool:
+    """Whether a frame is running ``%``. If that asks for a plain number, it is to put it in a message."""
+    return frame.f_code.co_code[frame.f_lasti : frame.f_lasti + 2] == _PERCENT and not current().discrete
 
 
 def _is_foreign(value: Any) -> bool:
@@ -264,12 +278,13 @@ def _in_python(function: Any, *operands: Any) -> Any:
     """An operator on Python's own numbers, which count truth values and refuse to divide by zero."""
     if function in _DIVISIONS or function is np.power:
         raise_if(lambda: _divides_by_zero(function, *operands), ZeroDivisionError("division by zero"))
-    return native(_call(function, *(map(_counted, operands) if function in (np.add, np.absolute) else operands)))
+    return native(dispatch(function, *(map(_counted, operands) if function in (np.add, np.absolute) else operands)))
 
 
 def _divides_by_zero(function: Any, a: Any, b: Any) -> Any:
     divisor = a if function is np.power else b
-    return current().facts.has_atoms(node_of(divisor)) and (function is not np.power or b < 0) and divisor == 0
+    may_matter = not isinstance(divisor, Traced) or current().facts.has_atoms(divisor.element)
+    return may_matter and (function is not np.power or b < 0) and divisor == 0
 
 
 def _counted(value: Any) -> Any:
@@ -277,11 +292,11 @@ def _counted(value: Any) -> Any:
 
 
 def _method(function: Any) -> Callable[..., Any]:
-    return lambda *args, **options: _call(function, *args, **options)
+    return lambda *args, **options: dispatch(function, *args, **options)
 
 
 def _in_place(ufunc: np.ufunc) -> Callable[..., Any]:
-    return lambda self, other: _call(ufunc, self, other, out=self)
+    return lambda self, other: dispatch(ufunc, self, other, out=self)
 
 
 for _name, _ufunc in _OPERATORS.items():
@@ -324,99 +339,3 @@ def kind_of(dtype: Any) -> str:
     if kind not in KINDS:
         raise Blocked(f"an array of {np.dtype(dtype)}")
     return kind
-
-
-def holds_traced(value: Any) -> bool:
-    """Whether a value is traced, or is a sequence or dict with a traced value somewhere inside."""
-    if isinstance(value, Traced):
-        return True
-    if isinstance(value, list | tuple):
-        long_and_plain = len(value) >= 32 and set(map(type, value)) <= {float, int}
-        return not long_and_plain and any(map(holds_traced, value))
-    if isinstance(value, dict):
-        return any(map(holds_traced, value.values()))
-    return isinstance(value, np.ndarray) and value.dtype == object and any(map(holds_traced, value.flat))
-
-
-def operand(value: Any) -> Traced | NDArray[Any]:
-    """Anything array-like as a traced array or, if it holds nothing traced, a plain numeric one."""
-    if isinstance(value, Traced):
-        return value
-    if isinstance(value, np.ndarray) and value.dtype == object:
-        value = value.tolist()
-    if holds_traced(value):
-        return value if isinstance(value, Traced) else _call(np.stack, value)
-    if type(value) is not np.ndarray:
-        _refuse_annotated(value)
-    array = np.asarray(value)
-    if array.dtype != object:
-        return array
-    if any(entry is None for entry in array.flat):
-        raise TypeError("None is not a number")
-    try:
-        return array.astype(float)
-    except OverflowError:
-        raise Blocked("an integer beyond the range of floats (work with logarithms, as in math.lgamma)") from None
-
-
-def _refuse_annotated(value: Any) -> None:
-    """Refuse an array whose arithmetic depends on more than its numbers."""
-    cls = value.__class__
-    if cls.__name__ == "MaskedArray":
-        raise Blocked(MASKED_ARRAY)
-    if hasattr(cls, "units") or hasattr(cls, "decompose"):  # as in Pint and Astropy
-        raise Blocked("arithmetic with physical units (take the plain value of each quantity first)")
-
-
-def lift(value: Any) -> Traced:
-    """Anything array-like as a traced value."""
-    if type(value) is float:
-        return scalar(constant(value))
-    if isinstance(value := operand(value), Traced):
-        return value
-    return wrap(layout.constant_cells(value, layout.choose_axis(value.shape)), value.shape, kind_of(value.dtype))
-
-
-def node_of(value: Any) -> Node:
-    """The node of one real number, traced or not."""
-    if (traced := lift(value)).kind == "c":
-        raise TypeError("a real number is required, not a complex one")
-    node: Node = traced.element
-    return node
-
-
-def known(value: Any) -> NDArray[Any] | None:
-    """The numbers in anything array-like, unless some depend on the variable."""
-    array = operand(value)
-    return array.numbers() if isinstance(array, Traced) else array
-
-
-def plain(value: Any, role: str) -> NDArray[Any]:
-    """The numbers of an argument that must not depend on the variable. `role` names it for the refusal."""
-    if (numbers := known(value)) is None:
-        raise Blocked(f"{role} that depends on the variable")
-    return numbers
-
-
-def plain_number(value: Any, role: str) -> float:
-    if (array := plain(value, role)).size != 1:
-        raise Blocked(f"{role} that is an array")
-    return float(array.item())
-
-
-def extent(value: Any) -> tuple[float, float]:
-    """Bounds on all the entries of a real array, throughout the domain."""
-    ranges = [current().facts.range(cell) for cell in lift(value).cells.ravel().tolist()]
-    return min(low for low, _ in ranges), max(high for _, high in ranges)
-
-
-def on_objects(function: Any, /, *args: Any, **options: Any) -> Any:
-    """Leave the work to compiled code, on arrays of traced scalars. NumPy can do much with those."""
-    result = function(*map(_as_objects, args), **{name: _as_objects(value) for name, value in options.items()})
-    return lift(result) if isinstance(result, np.ndarray) and holds_traced(result) else result
-
-
-def _as_objects(value: Any) -> Any:
-    if type(value) in (list, tuple):
-        return type(value)(map(_as_objects, value))
-    return np.asarray(value) if isinstance(value, Traced) else value

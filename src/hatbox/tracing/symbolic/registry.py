@@ -86,6 +86,10 @@ def is_installed(module: str) -> bool:
     return "site-packages" in path or "dist-packages" in path
 
 
+def is_users(module: str) -> bool:
+    return not (is_library(module) or is_installed(module))
+
+
 def name_of(function: Any) -> str:
     """The name by which a user knows a library function, such as scipy.integrate.quad."""
     named = function if hasattr(function, "__name__") else type(function)
@@ -94,5 +98,8 @@ def name_of(function: Any) -> str:
 
 
 def _load_rules(module: str) -> None:
-    if module.startswith("scipy.") and (subpackage := module.split(".")[1]) in _SCIPY_RULES:
-        importlib.import_module(f"hatbox.tracing.scipy_rules.{subpackage}")
+    if module.startswith("scipy."):
+        # The rule for `apply_where`, which other subpackages use too, is with the guards of the distributions.
+        subpackage = "stats" if "array_api_extra" in module else module.split(".")[1]
+        if subpackage in _SCIPY_RULES:
+            importlib.import_module(f"hatbox.tracing.scipy_rules.{subpackage}")

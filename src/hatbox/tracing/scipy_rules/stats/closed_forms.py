@@ -18,7 +18,8 @@ from hatbox.tracing.numpy_rules import tables
 from hatbox.tracing.numpy_rules.elementwise import elementwise
 from hatbox.tracing.scipy_rules.special import logsumexp
 from hatbox.tracing.scipy_rules.stats.guards import choose
-from hatbox.tracing.symbolic.proxy import Traced, holds_traced, lift, plain_number
+from hatbox.tracing.symbolic.conversions import holds_traced, lift, plain_number
+from hatbox.tracing.symbolic.proxy import Traced
 from hatbox.tracing.symbolic.registry import RULES, rule
 from hatbox.tracing.symbolic.session import Blocked, current
 

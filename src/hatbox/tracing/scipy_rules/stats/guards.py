@@ -11,8 +11,9 @@ from scipy.stats import _continuous_distns
 from hatbox.graph import operations as op
 from hatbox.graph.nodes import Node
 from hatbox.tracing.numpy_rules.elementwise import elementwise, truth
+from hatbox.tracing.symbolic.conversions import lift
 from hatbox.tracing.symbolic.facts import Facts
-from hatbox.tracing.symbolic.proxy import Traced, lift
+from hatbox.tracing.symbolic.proxy import Traced
 from hatbox.tracing.symbolic.registry import RULES
 from hatbox.tracing.symbolic.session import Session, current
 

@@ -12,7 +12,7 @@ from hatbox.tracing.numpy_rules import linalg
 from hatbox.tracing.numpy_rules.elementwise import where
 from hatbox.tracing.numpy_rules.reductions import reduce
 from hatbox.tracing.scipy_rules.stats.univariate import Law
-from hatbox.tracing.symbolic.proxy import holds_traced, lift, operand
+from hatbox.tracing.symbolic.conversions import holds_traced, lift, operand
 from hatbox.tracing.symbolic.registry import RULES, rule
 from hatbox.tracing.symbolic.session import Blocked
 

@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.stats._distribution_infrastructure import DiscreteDistribution, UnivariateDistribution
 
 from hatbox.tracing.scipy_rules.stats.guards import choose, require, within
-from hatbox.tracing.symbolic.proxy import holds_traced, lift
+from hatbox.tracing.symbolic.conversions import holds_traced, lift
 from hatbox.tracing.symbolic.registry import RULES, rule
 from hatbox.tracing.symbolic.session import Blocked, current
 

@@ -19,7 +19,7 @@ from hatbox.errors import HatboxError
 from hatbox.tracing.rebinding.views import original
 from hatbox.tracing.scipy_rules.stats import random_variables
 from hatbox.tracing.scipy_rules.stats.guards import BEYOND, choose, require, within
-from hatbox.tracing.symbolic.proxy import holds_traced, lift
+from hatbox.tracing.symbolic.conversions import holds_traced, lift
 from hatbox.tracing.symbolic.registry import RULES, rule
 from hatbox.tracing.symbolic.session import Blocked, OverLimit, current
 
@@ -172,7 +172,7 @@ class _Frozen:
         self.dist, self.args, self.kwds = current().rebinder.adapt(family), args, options
 
     def __getattr__(self, name: str) -> Any:
-        return lambda *x: getattr(self.dist, name)(*x, *self.args, **self.kwds)
+        return lambda *x, **named: getattr(self.dist, name)(*x, *named.values(), *self.args, **self.kwds)
 
 
 rule(stats.rv_continuous.__call__, stats.rv_continuous.freeze)(_Frozen)
