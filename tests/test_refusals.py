@@ -58,6 +58,7 @@ def test_the_witness_is_a_point_where_the_function_fails(f, domain, cause):
         (lambda x: exp(-x) + 1e-30 / (1 + x), POSITIVE, {}, "integrable"),
         (lambda x: exp(-x) + 1e-40 * sin(x) ** 2 / (1 + x), POSITIVE, {}, "not appear to be integrable"),
         (lambda x: (sin(5.000001 * x) / sin(x)) ** 2, (0, 10), {}, "not integrable.* 3.14"),
+        (lambda x: (cos(4 * x) / cos(x)) ** 2, (0, 10), {}, "not integrable.* 1.57"),
         (lambda x: exp(-x * x + 1e-9 * x**3), REAL, {}, "not integrable"),
         (lambda x: exp(-x) / cos(x) ** 2, POSITIVE, {}, "not integrable.* 1.57"),
         (lambda x: sin(1 / x) ** 2 / x, UNIT, {}, "not appear to be integrable"),

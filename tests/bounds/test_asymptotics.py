@@ -1,10 +1,10 @@
-"""Series about infinity enclose the function that they expand, in ball arithmetic."""
+"""Series about infinity, or about a point, enclose the function that they expand, in ball arithmetic."""
 
 import flint
 import numpy as np
 import pytest
 
-from hatbox.bounds.asymptotics import _Expansion
+from hatbox.bounds.asymptotics import Approach, _Expansion
 from hatbox.graph import operations as op
 from hatbox.graph.nodes import constant, variable
 from hatbox.graph.special.gamma import polygamma
@@ -15,6 +15,7 @@ X = variable("x")
 UNARY = [
     (op.arctan, flint.arb.atan),
     (op.arcsinh, flint.arb.asinh),
+    (op.arccos, flint.arb.acos),
     (op.tanh, flint.arb.tanh),
     (op.sin, flint.arb.sin),
     (op.cos, flint.arb.cos),
@@ -60,11 +61,12 @@ def test_random_series_enclose_their_functions(seed):
         for _ in range(40):
             root, exact = random_function(rng, rng.integers(1, 5))
             unit, start = float(rng.choice([-4.0, -0.5, 1.0, 2.0])), float(rng.choice([16, 256]))
-            series = _Expansion(X, unit, start).of(root)
+            origin, outward = (0.0, 1.0) if rng.random() < 0.6 else (float(rng.integers(-2, 3)), -1.0)
+            series = _Expansion(X, Approach(origin, unit, outward), start).of(root)
             for y in map(flint.arb, [start, 3.3 * start, 1e9]):
                 terms = [(y**p * y.log() ** q, *each.ravel().tolist()) for (p, q), each in series.terms.items()]
                 low, high = (sum((term[0] * term[end] for term in terms), flint.arb(0)) for end in (1, 2))
-                value = exact(unit * y)
+                value = exact(origin + unit * y**outward)
                 assert not value < low, root
                 assert not value > high, root
                 sharp += bool(high - low < 1e-6 * abs(value))

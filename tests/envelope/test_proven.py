@@ -6,7 +6,7 @@ import flint
 import numpy as np
 import pytest
 from densities import CASES, REAL
-from scipy import stats
+from scipy import integrate, stats
 
 from hatbox.bounds.cells import last_points
 from hatbox.envelope.proven import prove
@@ -111,6 +111,24 @@ def test_a_peak_keeps_its_shape_where_huge_terms_cancel():
     error = envelope.log_density(k) - exact
     assert np.ptp(error) < 1e-5
     assert np.abs(error).max() < np.diff(envelope.log_normalizer) / 2
+
+
+def test_only_the_huge_terms_of_a_peak_are_expanded():
+    envelope = envelope_of(lambda k: stats.binom.logpmf(k, 10**15, 1e-14), (0, 10**15), log=True, discrete=True)
+    k = np.arange(30.0)
+    assert np.ptp(envelope.log_density(k) - stats.poisson.logpmf(k, 10)) < 1e-9
+
+
+def test_terms_that_cancel_across_a_sum_over_data_are_bounded_in_the_tail():
+    counts = np.array([0, 3, 4, 9, 11, 25])
+
+    def posterior(size):
+        return np.sum(stats.nbinom.logpmf(counts, size, size / (size + 9))) - 2 * np.log1p(size)
+
+    low, high = envelope_of(posterior, (0, np.inf), log=True).log_normalizer
+    assert (
+        low < np.log(integrate.quad(lambda size: np.exp(posterior(size)), 0, np.inf, epsabs=0)[0]) < high < low + 0.01
+    )
 
 
 def test_the_mass_beyond_the_floats_is_bounded_where_the_slope_shows():

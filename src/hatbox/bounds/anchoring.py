@@ -23,10 +23,11 @@ _HIGHEST_ORDER = 8
 # Derivatives of high order can grow exponentially.
 _LARGEST_DERIVATIVE = 2000
 _DEEPEST_FRACTION = 8
-_ORIGIN_ULPS = 2
+#: The origin of a chart may be so many units in the last place from the point that it stands for.
+ORIGIN_ULPS = 2
 
-# Functions that are singular at a non-zero argument, written so that the cancellation shows.
-_EXPOSED: dict[Operation, Callable[[Node], Node]] = {
+#: Functions that are singular at a non-zero argument, written so that the cancellation shows.
+EXPOSED: dict[Operation, Callable[[Node], Node]] = {
     op.log1p: lambda u: op.log(1 + u),
     op.arctanh: lambda u: (op.log(1 + u) - op.log(1 - u)) / 2,
     op.arccos: lambda u: 2 * op.arcsin(((1 - u) / 2) ** 0.5),
@@ -37,7 +38,7 @@ _EXPOSED: dict[Operation, Callable[[Node], Node]] = {
 
 def anchor(root: Node, x: Node, origin: float) -> Node:
     """Rewrite `root` so that the variable `x` measures the distance from `origin`."""
-    at_origin = {x: iv.blur(iv.point(origin), _ORIGIN_ULPS)}
+    at_origin = {x: iv.blur(iv.point(origin), ORIGIN_ULPS)}
     near = Ranges(at_origin, blurred=True)
     root = transform(root, lambda node: _expose(node, near, origin))
     near = Ranges(at_origin, blurred=True)
@@ -64,14 +65,14 @@ def _expose(node: Node, near: Ranges, origin: float) -> Node:
         numerator, denominator = _fraction(node)
         if iv.holds_zero(near[numerator]).all() and iv.holds_zero(near[denominator]).all():
             return op.either(numerator / denominator, node)
-    if node.op not in _EXPOSED:
+    if node.op not in EXPOSED:
         return node
     margin = node.op.margin(node, *node.args) if node.op.margin else op.cos(*node.args)
     assert isinstance(margin, Node)
     if not iv.holds_zero(near[margin]).any():
         return node
     # The chart at zero covers the tails too, where the original is the more accurate.
-    exposed = _EXPOSED[node.op](*node.args)
+    exposed = EXPOSED[node.op](*node.args)
     return op.either(exposed, node) if node.op is op.log1p and not origin else exposed
 
 

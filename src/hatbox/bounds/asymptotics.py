@@ -1,17 +1,20 @@
-"""A second formula for a tail whose terms cancel, such as that of ``1 - x * arctan(1 / x)``.
+"""A second formula for a log-density whose terms cancel, all along a tail or ever more closely towards a point.
 
-In intervals such a tail never falls below rounding, and so seems to hold endless mass. Expanded in a series about
-infinity, its leading terms cancel exactly.
+In intervals ``1 - x * arctan(1 / x)`` never falls below rounding, and so seems to hold endless mass. In a series about
+infinity its leading terms cancel exactly. The same serves at a point with no Taylor series, as for
+``1 - arccos(1 / x) / sqrt(x**2 - 1)`` at 1.
 """
 
 import functools
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
+from hatbox.bounds.anchoring import EXPOSED, ORIGIN_ULPS
 from hatbox.graph import operations as op
-from hatbox.graph.derivatives import differentiate
+from hatbox.graph.derivatives import differentiate, slope_of
 from hatbox.graph.nodes import CONSTANT, Node, constant, variable, walk
 from hatbox.graph.program import Program, Ranges
 from hatbox.graph.special.gamma import polygamma, polygamma_gap
@@ -21,7 +24,7 @@ from hatbox.intervals import elementary
 from hatbox.intervals.arithmetic import Interval
 from hatbox.intervals.series import LEVEL, LOGARITHMIC, Series
 
-# The values of y = |x| / unit from which a series is tried. The later it starts, the smaller its remainder.
+# The values of y from which a series is tried. The later it starts, the smaller its remainder.
 _STARTS = 16.0 ** np.arange(1, 11)
 # A series for the logarithm is good enough when its enclosure is no wider than this.
 _SHARP = 1e-3
@@ -52,37 +55,53 @@ _FAR_FORMS: dict[tuple[object, object], Callable[[Node, float], Node | None]] = 
 }
 
 
-def tail_formula(root: Node, x: Node, unit: float) -> Node:
-    """The log-density `root` by its series where x is many times `unit`, or just `root` if nothing cancels there."""
-    if len(walk([root])) > _MOST_NODES or not _Expansion(x, unit, _STARTS[-1]).cancels_in(root):
-        return root
-    bounded = []
+class Approach(NamedTuple):
+    """The points ``x = origin + unit * y**outward``, for large y. `outward` is 1 for a tail, and -1 beside a point."""
+
+    origin: float
+    unit: float
+    outward: float
+
+
+def with_series(local: Node, root: Node, x: Node, approach: Approach) -> Node:
+    """Give `local` a second formula along an approach, if terms cancel there.
+
+    Both graphs are the same log-density. In `local`, the variable measures the distance from the approach's origin.
+    """
+    if len(walk([root])) > _MOST_NODES or not _Expansion(x, approach, _STARTS[-1]).cancels_in(root):
+        return local
+    fallback = local
     for start in _STARTS.tolist():
-        series = _Expansion(x, unit, start).of(root)
-        if series.order > LEVEL and all(np.isfinite(each[1]).all() for each in series.terms.values()):
-            bounded.append(formula := _as_graph(series, x, unit, root))
-            low, high = Program([formula], [x]).enclose(iv.point(unit * start * 1.01))[0].ravel()
-            if high - low < _SHARP:
-                return formula
-    return next(iter(bounded), root)
+        series = _Expansion(x, approach, start).of(root)
+        if set(series.terms) - {LEVEL} and all(each[1].max() < np.inf for each in series.terms.values()):
+            formula, inside = _as_graph(series, x, approach)
+            result = op.either(local, op.where(inside, formula, local))
+            (at_start,) = Program([formula], [x]).enclose(iv.point(approach.unit * start**approach.outward))
+            if np.ptp(at_start) < _SHARP:
+                return result
+            fallback = result if fallback is local else fallback
+    return fallback
 
 
-def _as_graph(series: Series, x: Node, unit: float, elsewhere: Node) -> Node:
-    log_y = op.log_size(x) - math.log(abs(unit))
+def _as_graph(series: Series, t: Node, approach: Approach) -> tuple[Node, Node]:
+    """The series as a function of t = x - origin, and the truth value that says where it holds."""
+    log_y = approach.outward * (op.log_size(t) - math.log(abs(approach.unit)))
     low = high = constant(0.0)
     for (p, q), coefficient in series.terms.items():
         term, (least, most) = op.exp(p * log_y) * log_y**q, coefficient.ravel().tolist()
         low, high = low + least * term, high + most * term
-    return op.where(op.greater(x / unit, series.start), op.between(low, high), elsewhere)
+    on_side = op.positive(math.copysign(1.0, approach.unit) * t)
+    return op.between(low, high), op.both(on_side, op.greater(log_y, math.log(series.start) + 1e-9))
 
 
 class _Expansion:
-    """The series of nodes in y = x / unit, from `start` on."""
+    """The series of nodes along an approach, from y = `start` on."""
 
-    def __init__(self, x: Node, unit: float, start: float) -> None:
-        y = Series(start, [((1.0, 0.0), iv.point(unit))])
-        self._known, self._constant = {x: y, _PART: y.constant(iv.span(0.0, 1.0))}, y.constant
-        self._ranges = Ranges({x: y.range()}, blurred=True)
+    def __init__(self, x: Node, approach: Approach, start: float) -> None:
+        origin = iv.blur(iv.point(approach.origin), ORIGIN_ULPS)
+        line = Series(start, [(LEVEL, origin), ((approach.outward, 0.0), iv.point(approach.unit))])
+        self._known, self._constant = {x: line, _PART: line.constant(iv.span(0.0, 1.0))}, line.constant
+        self._ranges = Ranges({x: line.range()}, blurred=True)
 
     def of(self, root: Node) -> Series:
         if root not in self._known:
@@ -92,15 +111,15 @@ class _Expansion:
 
     def cancels_in(self, root: Node) -> bool:
         self.of(root)
-        sums = [(node, series) for node, series in self._known.items() if node.op is op.add and node.rows == 1]
+        sums = [(node, series) for node, series in self._known.items() if node.op is op.add]
         return any(series.order < max(self._known[arg].order for arg in node.args) for node, series in sums)
 
     def _expand(self, node: Node) -> Series:
-        if node.rows > 1:
-            return self._constant(iv.ENTIRE)
+        args = [self._known[arg] for arg in node.args]
+        if node.op is op.total:
+            return args[0].total(node.args[0].rows)
         if node.op is CONSTANT or node.op.reduces:
             return self._constant(self._ranges[node])
-        args = [self._known[arg] for arg in node.args]
         if (other := _other_form(node, args)) is not None:
             return self.of(other)
         if node.op is op.add:
@@ -109,8 +128,8 @@ class _Expansion:
             return args[0] * args[1]
         if node.op is op.negative:
             return args[0].times(-iv.ONE)
-        if node.op is op.where and node.args[2].is_constant(-math.inf):
-            return args[1] + self._constant(iv.span(-math.inf, 0.0))
+        if node.op is op.where:
+            return _choice(*args)
         if node.op is op.power:
             return _power(args[0], node.payload)
         if node.op in (op.log, op.log_size):
@@ -137,19 +156,31 @@ def _other_form(node: Node, args: list[Series]) -> Node | None:
     if node.op in (op.maximum, op.logaddexp) and (sign := _sign(args[0] + args[1].times(-iv.ONE))):
         greater, lesser = node.args if sign > 0 else node.args[::-1]
         return greater if node.op is op.maximum else greater + op.log1p(op.exp(lesser - greater))
-    if node.op is op.where and iv.is_point(truth := args[0].range()).all():
-        return node.args[1 if truth.all() else 2]
     if node.op in (op.absolute, op.positive) and (sign := _sign(args[0])):
         return sign * first if node.op is op.absolute else constant(sign > 0)
     if (form := _FAR_FORMS.get((node.op, node.payload))) and args[0].order > LEVEL and (sign := _sign(args[0])):
         return form(first, sign)
+    if node.op in EXPOSED and args[0].order <= LEVEL and not _is_smooth(node, args[0].terms.get(LEVEL, iv.ZERO)):
+        return EXPOSED[node.op](first)
     return None
+
+
+def _is_smooth(node: Node, at: Interval) -> bool:
+    return bool(np.isfinite(Ranges({_HOLE: at})[slope_of(node, _HOLE)]).all())
 
 
 def _sign(u: Series) -> float:
     """1 or -1 if the series has that sign throughout, and otherwise 0."""
-    low, high = u.factored()[1].range().ravel().tolist()
-    return float(low > 0) - float(high < 0)
+    factor = u.factored()[1].range()
+    return float(factor.min() > 0) - float(factor.max() < 0)
+
+
+def _choice(condition: Series, a: Series, b: Series) -> Series:
+    if iv.is_point(truth := condition.range()).all():
+        return a.times(truth) + b.times(1 - truth)
+    if b.range().max() == -np.inf:  # a test of the support
+        return a + a.constant(iv.span(-np.inf, 0.0))
+    return a.constant(iv.where(truth, a.range(), b.range()))
 
 
 def _power(u: Series, exponent: float) -> Series:

@@ -9,9 +9,13 @@ from typing import NamedTuple
 
 from hatbox.bounds.charts import Chart
 from hatbox.graph import operations as op
+from hatbox.graph.far_field import joined, linear_terms
 from hatbox.graph.nodes import substitute
+from hatbox.graph.program import Ranges
 from hatbox.intervals import arithmetic as iv
 
+# The rounding of smaller terms than this does no harm.
+_HUGE = 1e8
 # The most that rounding in the slope may tilt the logarithm, over one standard deviation.
 _MOST_TILT = 1e-4
 
@@ -23,12 +27,20 @@ class Peak(NamedTuple):
 
 
 def expand_about(chart: Chart, centre: float) -> Peak | None:
-    """Give a chart a second formula around `centre`, if it has a smooth peak there."""
-    (low, high), slope, curvature = (y[:, 0].tolist() for y in chart.enclose(iv.point(centre), order=2))
-    if not (high - low < math.inf and curvature[1] < 0 and slope[1] - slope[0] < _MOST_TILT * math.sqrt(-curvature[1])):
+    """Give the huge terms of a chart's function a second formula around `centre`, if it has a smooth peak there."""
+    x, total = chart.variable, chart.root
+    while total.op is op.where and total.args[2].is_constant(-math.inf):  # a test of the support
+        total = total.args[1]
+    terms, at_centre = linear_terms(total), Ranges({x: iv.point(centre)})
+    huge = {term: each for term, each in terms.items() if abs(float(each)) * abs(at_centre[term]).max() > _HUGE}
+    noisy = Chart(joined(huge), x)
+    (low, high), slope = (y[:, 0].tolist() for y in noisy.enclose(iv.point(centre), order=1))
+    sharpness = -chart.enclose(iv.point(centre), order=2)[2][1, 0]
+    if not (high - low < math.inf and (slope[1] - slope[0]) ** 2 < _MOST_TILT**2 * sharpness):
         return None
-    x, offset = chart.variable, chart.variable - centre
-    tangent = (low + high) / 2 + (slope[0] + slope[1]) / 2 * offset
-    bend = substitute(chart.programs.up_to(2).roots[2], {x: centre + op.somewhere(offset)})
-    rest = op.anchored(chart.root - tangent, offset, bend / 2, payload=(2, high - low))
-    return Peak(Chart(tangent + rest, x, chart.origin), high - low)
+    offset = x - centre
+    height, rise = (low + high) / 2, (slope[0] + slope[1]) / 2 * offset
+    bend = substitute(noisy.programs.up_to(2).roots[2], {x: centre + op.somewhere(offset)})
+    rest = op.anchored(noisy.root - height - rise, offset, bend / 2, payload=(2, high - low))
+    modest = joined({term: each for term, each in terms.items() if term not in huge})
+    return Peak(Chart(substitute(chart.root, {total: rise + rest + modest + height}), x, chart.origin), high - low)

@@ -3,12 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from hatbox.bounds import cells as cutting
-from hatbox.bounds.asymptotics import tail_formula
+from hatbox.bounds.asymptotics import Approach, with_series
 from hatbox.bounds.centring import MANY_CELLS, centred
 from hatbox.bounds.charts import Chart, LogChart
 from hatbox.bounds.ends import End, Remainder, remainders
@@ -17,13 +18,14 @@ from hatbox.envelope.costly import COSTLY, atlas_of
 from hatbox.envelope.problem import Problem
 from hatbox.envelope.refinement import GUESS, HAT, SQUEEZE, Budget, Cells, is_finished, refine
 from hatbox.envelope.refusals import refuse_infinite
-from hatbox.graph import operations as op
 from hatbox.intervals import arithmetic as iv
 from hatbox.progress import Progress
 
 # A sliver is the cell between the origin of a chart and `cells.SLIVER`. One with less than this share of the mass,
 # 2**-65, is left out. A heavier one gets a logarithmic chart.
 _LOG_NEGLIGIBLE = -45.0
+# With more swamped points than this, a series about each would take too long.
+_MOST_SERIES = 8
 _DEEPEST_LOG = -(2.0**40)
 
 
@@ -36,6 +38,9 @@ class Covering(NamedTuple):
 def cover(problem: Problem, main: Chart, origins: Collection[float]) -> Covering:
     """Cover the domain with refined cells: in a local chart around each of the `origins`, and elsewhere in `main`."""
     covering = _first_covering(problem, main, origins)
+    if 0 < len(swamped := _swamped(covering, origins)) <= _MOST_SERIES:
+        problem = replace(problem, series_at=swamped)
+        covering = _first_covering(problem, main := problem.main_chart(origins), origins)
     if (expanded := _with_tail_series(problem, covering)) is not main:
         covering = _first_covering(problem, expanded, origins)
     (atlas, cells, beyond), budget = covering, problem.budget
@@ -106,6 +111,12 @@ def _weigh_ends(atlas: Atlas, cells: Cells, tails: list[End]) -> Covering:
     return Covering(atlas, Cells.join(parts), beyond)
 
 
+def _swamped(covering: Covering, origins: Collection[float]) -> frozenset[float]:
+    """The origins whose charts still have cells that rounding swamps."""
+    noisy = covering.cells.chart[covering.cells.noisy()].tolist() if origins else []
+    return frozenset(covering.atlas.charts[index].origin for index in noisy).intersection(origins)
+
+
 def _with_tail_series(problem: Problem, covering: Covering) -> Chart:
     """The main chart, with a series for each tail that cancels if the mass out there could not be bounded."""
     main, cells = covering.atlas.charts[0], covering.cells
@@ -113,9 +124,8 @@ def _with_tail_series(problem: Problem, covering: Covering) -> Chart:
     if not doubtful or max(doubtful) <= cells.log_total(SQUEEZE) + _LOG_NEGLIGIBLE:
         return main
     scale = abs(covering.atlas.position(cells, int(np.argmax(cells.log_masses[SQUEEZE]))))
-    root, plain = main.root, problem.plain.root
+    root = main.root
     for end in filter(math.isinf, (problem.low, problem.high)):
         unit = math.copysign(min(max(scale, 1e-30), 1e30), end)
-        if (formula := tail_formula(plain, problem.x, unit)) is not plain:
-            root = op.either(root, formula)
+        root = with_series(root, problem.plain.root, problem.x, Approach(0.0, unit, outward=1.0))
     return main if root is main.root else Chart(root, problem.x)

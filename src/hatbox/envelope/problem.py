@@ -1,10 +1,12 @@
 """A traced density of one variable on its domain, and the charts through which its logarithm is bounded."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
 from hatbox.bounds.anchoring import anchor
+from hatbox.bounds.asymptotics import Approach, with_series
 from hatbox.bounds.cells import reach
 from hatbox.bounds.charts import Chart
 from hatbox.envelope.refinement import Budget
@@ -29,6 +31,8 @@ class Problem:
     high: float
     is_log: bool
     discrete: bool
+    #: The origins whose charts also get a series about them. That is slow, and few densities need it.
+    series_at: frozenset[float] = frozenset()
 
     @cached_property
     def reach(self) -> tuple[float, float]:
@@ -44,9 +48,16 @@ class Problem:
     def chart_at(self, origin: float, low: float, high: float) -> Chart:
         """A chart that is accurate however near `origin`, for coordinates from `low` to `high`."""
         local = anchor(self.root, self.x, origin)
-        if local is self.root and not origin:
-            return self.plain
-        return Chart(self._log_form(local, low, high), self.x, origin)
+        log_density = self.plain.root if local is self.root and not origin else self._log_form(local, low, high)
+        for end in (low, high) if origin in self.series_at else ():
+            if end and low <= 0 <= high:
+                unit = math.copysign(abs(origin) or min(abs(end), 1.0), end)
+                log_density = with_series(log_density, self.plain.root, self.x, Approach(origin, unit, outward=-1.0))
+        return self.plain if log_density is self.plain.root and not origin else Chart(log_density, self.x, origin)
+
+    def main_chart(self, origins: Collection[float]) -> Chart:
+        """The chart for all that lies outside those at any other `origins` than zero."""
+        return self.chart_at(0.0, self.low, self.high) if 0.0 in origins else self.plain
 
     @cached_property
     def budget(self) -> Budget:

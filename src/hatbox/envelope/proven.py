@@ -1,6 +1,7 @@
 """From the graph of a density of one variable to its proven envelope."""
 
 from dataclasses import replace
+from typing import NoReturn
 
 import numpy as np
 
@@ -24,8 +25,6 @@ from hatbox.intervals import arithmetic as iv
 
 MOST_SINGULAR_POINTS = 256
 _MOST_RESTARTS = 8
-# The largest share of the mass on which rounding may swamp the density.
-_MOST_NOISY = 1e-6
 _STEPS = (op.floor, op.positive, op.zero)
 # A density that is unbounded only further out than this has a tail that overflows, not a pole.
 _REMOTE = 1e9
@@ -86,8 +85,7 @@ def _cover_singularities(problem: Problem) -> tuple[Covering, set[float]]:
         return cover(problem, problem.plain, ()), set()
     origins = singularities.obvious(problem.plain, *problem.reach)
     for _ in range(_MOST_RESTARTS):
-        main = problem.chart_at(0.0, problem.low, problem.high) if 0.0 in origins else problem.plain
-        covering = atlas, cells, _ = cover(problem, main, origins)
+        covering = atlas, cells, _ = cover(problem, problem.main_chart(origins), origins)
         found = singularities.snapped(singularities.found_in(cells, atlas.charts), problem.root) - origins
         if not found and (noisy := _noisy(problem, cells)).any():
             found = singularities.nearest_to(cells, noisy, atlas.charts, *problem.reach)
@@ -101,30 +99,30 @@ def _cover_singularities(problem: Problem) -> tuple[Covering, set[float]]:
 def _cover_peak(problem: Problem, failed: Covering, noisy: Bools) -> tuple[Covering, float] | None:
     """Try a series about the place that rounding swamps. Also return the doubt that this leaves in the whole mass."""
     if peak := expand_about(problem.plain, failed.atlas.position(failed.cells, failed.cells.heaviest(noisy))):
-        covering = cover(problem, peak.chart, ())
-        cells = covering.cells
+        covering = _, cells, _ = cover(problem, peak.chart, ())
         if cells.log_total(SQUEEZE) > cells.log_total(HAT) - 1 and not _noisy(problem, cells).any():
             return covering, peak.doubt
     return None
 
 
 def _noisy(problem: Problem, cells: Cells) -> Bools:
-    noisy = cells.noisy(_MOST_NOISY)
+    noisy = cells.noisy()
     if problem.discrete and noisy.any() and any(node.op in _STEPS for node in walk([problem.root])):
         # At a single integer this is a step that rounding leaves undecided, and floats decide it.
         several = cells.edges[1] - cells.edges[0] > 1
-        return cells._replace(noise=np.where(several, cells.noise, 0)).noisy(_MOST_NOISY)
+        return cells._replace(noise=np.where(several, cells.noise, 0)).noisy()
     return noisy
 
 
-def _refuse(problem: Problem, covering: Covering, noisy: Bools, singular: set[float]) -> None:
+def _refuse(problem: Problem, covering: Covering, noisy: Bools, singular: set[float]) -> NoReturn:
     """Explain cells that are unbounded or noisy. A divergent integral often has such cells, so it comes first."""
     atlas, cells, beyond = covering
     overflows = cells.unbounded.any() and np.abs(cells.edges[:, cells.unbounded]).min() > _REMOTE
     omitted_share(beyond, cells.log_total(GUESS if overflows else HAT), problem.discrete)
     if len(singular) > MOST_SINGULAR_POINTS:
         _refuse_divergence_at(problem, min(singular - {0.0}, key=abs))
-    refusals.refuse_unbounded(cells, atlas, len(singular))
+    if cells.unbounded.any():
+        refusals.refuse_unbounded(cells, atlas, len(singular))
     refusals.refuse_noise(cells, noisy, atlas)
 
 

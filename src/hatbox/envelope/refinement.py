@@ -22,8 +22,10 @@ LOUD = 0.1
 #: The masses of a cell: under its squeeze, as guessed from its ends, under its hat, and by the most its ends allow.
 SQUEEZE, GUESS, HAT, GENEROUS = range(4)
 _MOST_UNBOUNDED = 40_000
+# The largest share of the mass on which rounding may swamp the density.
+_MOST_NOISY = 1e-6
 # The least gap, in tolerances, that the cells over the tolerance must hold between them to get another round.
-_WORTH_A_ROUND = 50.0
+_WORTH_A_ROUND = 150.0
 _NONE = np.empty(0, np.int64)
 
 
@@ -78,7 +80,7 @@ class Cells(NamedTuple):
     def log_total(self, row: int) -> float:
         return log_sum(self.log_masses[row])
 
-    def noisy(self, share: float) -> Bools:
+    def noisy(self, share: float = _MOST_NOISY) -> Bools:
         """The cells on which rounding swamps the density, if together they may hold that share of the mass."""
         noisy = self.noise > LOUD
         if noisy.any() and log_sum(self.log_masses[GENEROUS, noisy]) > self.log_total(GUESS) + math.log(share):

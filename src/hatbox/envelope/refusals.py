@@ -1,5 +1,7 @@
 """Refusing a density whose cells could not be bounded well enough, with the place and the likely cause."""
 
+from typing import NoReturn
+
 import numpy as np
 
 from hatbox.arrays import Bools
@@ -20,9 +22,7 @@ def refuse_infinite(cells: Cells, atlas: Atlas) -> None:
         )
 
 
-def refuse_unbounded(cells: Cells, atlas: Atlas, singular_points: int) -> None:
-    if not cells.unbounded.any():
-        return
+def refuse_unbounded(cells: Cells, atlas: Atlas, singular_points: int) -> NoReturn:
     refuse_infinite(cells, atlas)
     cells = cells.take(cells.unbounded).in_order()
     if atlas.discrete and (single := cells.edges[1] - cells.edges[0] == 1).any():
@@ -39,9 +39,7 @@ def refuse_unbounded(cells: Cells, atlas: Atlas, singular_points: int) -> None:
     )
 
 
-def refuse_noise(cells: Cells, noisy: Bools, atlas: Atlas) -> None:
-    if not noisy.any():
-        return
+def refuse_noise(cells: Cells, noisy: Bools, atlas: Atlas) -> NoReturn:
     if cells.log_total(GUESS) == -np.inf:
         raise HatboxError("The density is zero everywhere on its domain, to within rounding. Check the formula.")
     worst = cells.take(np.array([cells.heaviest(noisy)]))

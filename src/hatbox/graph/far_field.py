@@ -22,9 +22,13 @@ _MOST_VISITS = 500
 _THRESHOLDS = (0.0, 1e12)
 
 
+def linear_terms(root: Node) -> Combination:
+    return _Collector(None).expand(root)
+
+
 def nest_powers(root: Node, x: Node) -> Node:
     """Horner's rule for the powers of `x` in a sum. Far out, ``x**2 - x**4`` is inf - inf, but its factors are not."""
-    terms = _Collector(None).expand(root)
+    terms = linear_terms(root)
     degrees = {term: 1.0 if term is x else term.payload for term in terms if terms[term] and _is_monomial(term, x)}
     if len(degrees) < 2 or not _are_floats(terms):
         return root
@@ -32,7 +36,7 @@ def nest_powers(root: Node, x: Node) -> Node:
     nested = constant(0.0)
     for term, lower in zip(monomials, [*map(degrees.__getitem__, monomials[1:]), 0.0], strict=True):
         nested = (nested + float(terms.pop(term))) * x ** (degrees[term] - lower)
-    return _joined(terms) + nested
+    return joined(terms) + nested
 
 
 def _is_monomial(node: Node, x: Node) -> bool:
@@ -50,7 +54,7 @@ def collect_far_terms(root: Node, x: Node) -> Node:
             terms = collector.expand(plain)
             if collector.merged > found and _are_floats(terms):
                 found = collector.merged
-                result = op.either(result, op.where(op.greater(side * x, threshold), _joined(terms), root))
+                result = op.either(result, op.where(op.greater(side * x, threshold), joined(terms), root))
     return result
 
 
@@ -112,7 +116,7 @@ def _are_floats(terms: Combination) -> bool:
     return all(1e-300 < abs(each) < 1e300 for each in terms.values() if each)
 
 
-def _joined(terms: Combination) -> Node:
+def joined(terms: Combination) -> Node:
     total = constant(0.0)
     for term, multiple in terms.items():
         total += float(multiple) * term

@@ -15,7 +15,7 @@ _ROUNDING = 4e-15
 def bound_periodic(root: Node) -> Node:
     """Clip ``sin(n * u) / sin(u)`` to [-n, n] and ``u - floor(u)`` to [0, 1]. That changes no value."""
     kinds = Counter(node.op for node in walk([root]))
-    return transform(root, _clip) if kinds[op.sin] > 1 or kinds[op.floor] else root
+    return transform(root, _clip) if kinds[op.sin] + kinds[op.cos] > 1 or kinds[op.floor] else root
 
 
 def mark_gamma_poles(root: Node, k: Node, low: float, high: float) -> Node:
@@ -42,9 +42,10 @@ def _clip(node: Node) -> Node:
 
 def _clip_sine_ratio(product: Node) -> Node:
     exponents = _factors(product)
-    for above, below in permutations([each for each in exponents if each.op is op.sin and each.rows == 1], 2):
+    waves = {factor: wave for factor in exponents if (wave := _wave(factor))}
+    for above, below in permutations(waves, 2):
         shared = min(exponents[above], -exponents[below])
-        if shared > 0 and (n := _whole_multiple(above.args[0], below.args[0])):
+        if shared > 0 and (n := _greatest_ratio(waves[above], waves[below])):
             exponents.update({above: -shared, below: shared})
             exponents[op.minimum(op.maximum(above / below, -n), n)] = shared
             result = constant(1.0)
@@ -52,6 +53,19 @@ def _clip_sine_ratio(product: Node) -> Node:
                 result *= factor ** float(exponent)
             return result
     return product
+
+
+def _wave(factor: Node) -> Node | None:
+    """The sine or cosine that a factor is, or is the size of."""
+    inner = factor.args[0] if factor.op is op.absolute else factor
+    return inner if inner.op in (op.sin, op.cos) and inner.rows == 1 else None
+
+
+def _greatest_ratio(upper: Node, lower: Node) -> float:
+    """The n of ``sin(n * u) / sin(u)`` or its like in cosines, if the upper wave vanishes with the lower, or else 0."""
+    n = _whole_multiple(upper.args[0], lower.args[0])
+    vanishes = upper.op is op.sin if lower.op is op.sin else (upper.op is op.cos) == (n % 2 == 1)
+    return n if vanishes else 0.0
 
 
 def _factors(product: Node) -> Counter[Node]:

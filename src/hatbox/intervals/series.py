@@ -1,7 +1,8 @@
 """Asymptotic series with interval coefficients.
 
 A series encloses a function of y, for every y from some start on, as a sum of terms ``c * y**p * log(y)**q``. Each
-coefficient c is some number in an interval, and may vary with y, so the last term holds the remainder too.
+coefficient c is some number in an interval, and may vary with y, so the last term holds the remainder too. A
+coefficient may have a row for each datum.
 """
 
 import math
@@ -10,6 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from hatbox.arrays import Floats
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals.arithmetic import Interval
 
@@ -59,6 +61,11 @@ class Series:
     def without(self, order: Order) -> "Series":
         return Series(self.start, [term for term in self.terms.items() if term[0] != order])
 
+    def total(self, rows: int) -> "Series":
+        """The sum over a data axis of so many rows."""
+        terms = ((order, iv.total(np.broadcast_to(each, (2, rows, 1)).copy())) for order, each in self.terms.items())
+        return Series(self.start, terms)
+
     def range(self) -> Interval:
         order, rest = self.factored()
         total = iv.ZERO
@@ -85,16 +92,17 @@ class Series:
 
 def _collected(terms: Iterable[tuple[Order, Interval]]) -> dict[Order, Interval]:
     sums: dict[Order, Interval] = {}
-    sizes: dict[Order, float] = {}
+    sizes: dict[Order, Floats] = {}
     for order, coefficient in terms:
         sums[order] = iv.add(sums[order], coefficient) if order in sums else coefficient
-        sizes[order] = max(sizes.get(order, 0.0), min(abs(end) for end in coefficient.ravel().tolist()))
+        sizes[order] = np.maximum(sizes.get(order, 0.0), np.abs(coefficient).min(axis=0))
     return {order: sums[order] for order in sorted(sums, reverse=True) if not _is_zero(sums[order], sizes[order])}
 
 
-def _is_zero(coefficient: Interval, size: float) -> bool:
-    low, high = coefficient.ravel().tolist()
-    return bool(low <= 0 <= high and high - low <= _ROUNDING * size < math.inf)
+def _is_zero(coefficient: Interval, size: Floats) -> bool:
+    if not iv.holds_zero(coefficient).all():
+        return False
+    return bool(np.all((coefficient[1] - coefficient[0] <= _ROUNDING * size) & (size < math.inf)))
 
 
 def _over(a: Order, b: Order) -> Order:
