@@ -68,6 +68,13 @@ def test_few_draws_are_slow(density):
     assert tabulate(density.bands()).slow_share < 0.02
 
 
+def test_noisy_cells_get_rectangles_that_span_many_of_them():
+    heights = np.random.default_rng(1).poisson(20, 100_000)
+    bands = Polyline(np.arange(len(heights)), heights).bands(0)
+    assert tabulate(bands, 10).slow_share < 0.65  # the least of a hundred such heights is about half their mean
+    assert tabulate(bands).slow_share < 0.2
+
+
 def test_rectangles_stack_where_floats_are_coarse():
     edges = 1e15 + np.arange(-40, 41) / 8  # consecutive floats
     heights = np.exp(-((edges[:-1] - 1e15) ** 2) / 2)

@@ -17,10 +17,10 @@ def record(**fields: str) -> np.dtype[Any]:
     return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
 
 
-# `band` is the cell of the Bands that this one lies in.
+# `band` is the cell of the Bands that this one lies in. The short fields keep it to the size of a cache line.
 CELL = record(
     left="f8", right="f8", hat0="f8", hat1="f8", squeeze0="f8", squeeze1="f8",
-    origin="f8", direction="f8", band="i8", chart="i8",
+    origin="f8", band="i4", chart="i2", direction="i2",
 )  # fmt: skip
 
 # A 52-bit position is spread evenly enough over this many integers. Wider stretches draw a whole number instead.

@@ -14,7 +14,8 @@ from hatbox.errors import EnvelopeError
 SLOT_BITS = 12
 MAX_SLOT_BITS = 16  # 1 MB of slots; beyond that, cache misses cost more than the slow draws that they save
 _TOLERATED_WASTE = 0.015
-_MOST_CELLS_TO_RECUT = 2**18  # with more, even the finest rectangles would each span several cells
+_MANY_CELLS = 2**16  # with more, a slow draw misses the cache, so every rectangle is worth having
+_DOUBT = 4.0  # how far a noisy squeeze is taken to dip
 _MANY_FLOATS = 2.0**20
 _ONE_BASE = 2.0**20  # over so many integers, a float still places a draw to within 2**-32
 
@@ -66,31 +67,35 @@ class Table:
         return float(least) / self.mass, float(most) / self.mass
 
 
+@np.errstate(under="ignore")
 def tabulate(bands: Bands, slot_bits: int | None = None) -> Table:
     """Cut an envelope into a table. By default it gets more slots where that saves enough slow draws."""
-    table = _cut(bands, SLOT_BITS if slot_bits is None else slot_bits)
-    while slot_bits is None and table.slot_bits < MAX_SLOT_BITS and len(table.cells) < _MOST_CELLS_TO_RECUT:
-        waste = table.slow_share - (1 - table.squeezed)  # under the squeeze, but in no rectangle
-        if waste < max(_TOLERATED_WASTE, table.slow_share / 4):
-            break
-        finer = _cut(bands, table.slot_bits + 2)
-        if finer.slow_share > 0.98 * table.slow_share:  # no rectangles can go there
-            break
-        table = finer
-    return table
-
-
-@np.errstate(under="ignore")
-def _cut(bands: Bands, slot_bits: int) -> Table:
-    size = 2**slot_bits
-    cells = outline(bands, size)
+    bits = slot_bits or (SLOT_BITS if len(bands.left) < _MANY_CELLS else MAX_SLOT_BITS)
+    cells = outline(bands, 2**bits)
     if not 0 < (mass := total_mass(cells)) < np.inf or (bands.squeeze > bands.hat).any():
         raise EnvelopeError(f"The hat must lie above the squeeze and have a finite, positive mass; it has {mass}.")
+    columns, slow_share = _cut(cells, mass, bits, bands.discrete)
+    while slot_bits is None and bits < MAX_SLOT_BITS:
+        waste = slow_share - (1 - masses(cells, "squeeze").sum() / mass)  # under the squeeze, but in no rectangle
+        if waste < max(_TOLERATED_WASTE, slow_share / 4):
+            break
+        finer_cells = outline(bands, 2 ** (bits + 2)) if bands.discrete else cells
+        finer_columns, finer_share = _cut(finer_cells, total_mass(finer_cells), bits + 2, bands.discrete)
+        if finer_share > 0.98 * slow_share:  # no rectangles can go there
+            break
+        bits, cells, columns, slow_share = bits + 2, finer_cells, finer_columns, finer_share
+    return assemble(cells, columns, columns, bits, bands.discrete)
 
+
+def _cut(cells: Records, mass: float, slot_bits: int, discrete: bool) -> tuple[Records, float]:
+    """The columns for a number of slots, and the share of the slots that they leave slow."""
+    size = 2**slot_bits
+    max_width = 2 * MAX_INTEGERS if discrete else np.finfo(float).max
+    # Across many noisy cells, every rectangle meets a dip. A fresh start would always look better, and none would end.
+    doubt = _DOUBT if len(cells) > size else 1.0
     columns = np.empty(size, COLUMN)
-    max_width = 2 * MAX_INTEGERS if bands.discrete else np.finfo(float).max
-    columns = columns[: find_columns(cells, _reach(cells, bands.discrete), mass / size, max_width, columns)]
-    return assemble(cells, columns, columns, slot_bits, bands.discrete)
+    columns = columns[: find_columns(cells, _reach(cells, discrete), mass / size, max_width, doubt, columns)]
+    return columns, 1 - int(columns["count"].sum()) / size
 
 
 def total_mass(cells: Records) -> float:
@@ -135,8 +140,11 @@ def _reach(cells: Records, discrete: bool) -> Floats:
     """How far into each cell rectangles may go. In a logarithmic chart, that is while x still rounds to the origin."""
     if discrete:
         return np.where(cells["right"] - cells["left"] > 2 * MAX_INTEGERS, cells["left"], cells["right"])
-    vanishing = np.log(np.spacing(np.abs(cells["origin"]))) - 1.5  # under a quarter of the spacing
-    return np.where(cells["direction"] == 0, cells["right"], np.minimum(cells["right"], vanishing))
+    reach: Floats = cells["right"].copy()
+    curved = np.flatnonzero(cells["direction"])
+    vanishing = np.log(np.spacing(np.abs(cells["origin"][curved]))) - 1.5  # under a quarter of the spacing
+    reach[curved] = np.minimum(reach[curved], vanishing)
+    return reach
 
 
 def _slots(columns: Records, cells: Records, size: int, discrete: bool) -> tuple[Floats, Floats | None, Ints | None]:

@@ -17,10 +17,11 @@ PIECE = record(end="u8", left="f8", right="f8", floor="f8", cell="i8")
 
 
 @lean_kernel
-def find_columns(cells: Any, reach: Floats, mass: float, max_width: float, columns: Any) -> int:
+def find_columns(cells: Any, reach: Floats, mass: float, max_width: float, doubt: float, columns: Any) -> int:
     """Fit rectangles of the given mass under the squeeze, from left to right, and return the number of columns.
 
     Each is made to end as early as it can, which leaves most room for the others. None goes beyond `reach` of its cell.
+    The rectangle in hand is given up for a taller one that would end sooner, even if it were `doubt` times as wide.
     """
     found = first = 0
     start = height = 0.0  # of the rectangle in hand; a height of 0 means that there is none
@@ -37,7 +38,7 @@ def find_columns(cells: Any, reach: Floats, mass: float, max_width: float, colum
         while t < reach[c]:
             here = height_at(cell, low, high, t)
             height = low if height > low else height
-            if not height > 0 or (t - start) + mass / here < mass / height:
+            if not height > 0 or (t - start) + doubt * mass / here < mass / height:
                 start, height, first = t, here, c
             if not height > 0:
                 break
