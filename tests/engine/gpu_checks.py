@@ -34,6 +34,15 @@ def check_a_logarithmic_chart_differs_in_the_last_bits_at_most(n):
     np.testing.assert_array_max_ulp(sampler.sample(n, rng=2, device="cuda").get(), sampler.sample(n, rng=2), 2)
 
 
+def check_stretches_that_start_within_a_run(n):
+    source, device = JAGGED.sampler(0.05)._source, mirrors.Device(0, cupy.cuda.get_current_stream().ptr, None)
+    for key, start, size in (-(2**63), 511, 2), (-1, 2**32 - 300, 600), (2**63 - 1, 2**62 - 600, 513):
+        padded, expected = cupy.zeros(size + 16, float), np.zeros(size + 16)
+        mirrors.mirror_of(source, device, size).fill(key, start, padded[8:-8])
+        source.fill(key, start, expected[8:-8])
+        assert_array_equal(padded.get(), expected)
+
+
 def check_small_and_empty_shapes(n):
     sampler = JAGGED.sampler()
     for shape in (), 0, 1, 9, (2, 0), (3, 7):
@@ -83,7 +92,7 @@ def check_boxes_give_the_draws_of_the_cpu_to_within_rounding(n):
     rows = sampler._source.table.rows
     rows[:, 2 * PER_SIDE :][:, [PEAK, GAP]] += 0.5  # so that many are rejected
     sampler._source.acceptance = 0.6
-    assert type(mirrors.Device(0, 0, None).mirror(sampler._source, n)) is mirrors._Boxes
+    assert type(mirrors.mirror_of(sampler._source, mirrors.Device(0, 0, None), n)) is mirrors._Boxes
     with patch.object(mirrors, "_WORTH_A_LAUNCH", n // 50), patch.object(mirrors, "_SCRATCH", n // 2):
         draws = sampler.sample(n // 2, rng=10, device="cuda")
     assert_allclose(draws.get(), sampler.sample(n // 2, rng=10), rtol=0, atol=1e-14)

@@ -1,4 +1,4 @@
-"""Draws on a GPU: the logic in a simulator, the compiled code as text, and the real thing where there is hardware."""
+"""Draws on a GPU: in a simulator, compiled but run on the CPU, and for real where there is hardware."""
 
 import importlib
 import os
@@ -25,11 +25,14 @@ def cupy():
     return pytest.importorskip("cupy")
 
 
-def test_in_the_simulator():
+@pytest.mark.parametrize("way", ["simulator", "compiled"])
+def test_without_hardware(way):
+    if way == "compiled":
+        pytest.importorskip("numba_cuda")
     paths = os.pathsep.join([str(HERE.parent), os.environ.get("PYTHONPATH", "")])
-    command = [sys.executable, "-W", "error::RuntimeWarning", HERE / "simulated_gpu.py"]
+    command = [sys.executable, "-W", "error::RuntimeWarning", HERE / "simulated_gpu.py", way]
     done = subprocess.run(command, env={**os.environ, "PYTHONPATH": paths}, capture_output=True, text=True)
-    assert done.stdout == "10 checks passed\n", done.stderr
+    assert done.stdout == "11 checks passed\n", done.stderr
 
 
 @pytest.fixture
@@ -52,22 +55,20 @@ def test_the_kernels_compile_and_fuse_no_product_in_a_rectangle(kind, to_ptx):
         assert "call" not in ptx
 
 
-def test_the_kernels_for_vectors_compile_and_fuse_nothing_in_a_gaussian(to_ptx):
-    from hatbox.engine.gpu.kernels import box_kernel, correlate
+def test_the_kernel_for_gaussians_compiles_and_fuses_nothing(to_ptx):
+    from hatbox.engine.gpu.kernels import correlate
 
     floats, ints = np.empty((3, 3)), np.empty(3, np.int64)
     ptx = to_ptx(correlate, floats, floats, (floats, ints, floats[0], floats[0], ints))
     assert "mul.rn.f64" in ptx
     assert "fma" not in ptx
-    table = 12, np.empty(1, np.uint64), floats, floats, floats
-    assert "call" not in to_ptx(box_kernel(3), 0, 0, 0, ints, floats, table, ints, floats, ints)
 
 
 def test_on_hardware(cupy, monkeypatch):
     monkeypatch.syspath_prepend(HERE)
-    assert importlib.import_module("gpu_checks").run(3_000_000) == 10
+    assert importlib.import_module("gpu_checks").run(3_000_000) == 11
     with cupy.cuda.Stream():
-        assert importlib.import_module("gpu_checks").run(100_000) == 10
+        assert importlib.import_module("gpu_checks").run(100_000) == 11
 
 
 def test_a_pytorch_tensor_is_filled_in_place(cupy):

@@ -7,7 +7,7 @@ from numba import cuda
 from numba.extending import overload
 from numpy import float64, int64, uint64
 
-from hatbox.engine.bits import LANES, RUN, SPARE, STEPS, as_word, philox, seeded, sfc64, unit
+from hatbox.engine.bits import LANES, RUN, SPARE, as_word, philox, seeded, sfc64, unit
 from hatbox.engine.boxes.steps import along_side, fall, is_squeezed
 from hatbox.engine.propose import ATTEMPT, INDEX, enqueue, place, product, resume
 from hatbox.engine.tabled import TableSource
@@ -55,18 +55,19 @@ def table_kernels(present: tuple[int, ...]) -> tuple[Any, Any]:
         """
         slot_bits, slots, origins, bases, aliases = spread(table[0], table[1], table[2])
         thread = cuda.grid(1)
-        first = thread // LANES * RUN + thread % LANES - start % RUN
-        if first >= len(out):
-            return
-        state, slow = seeded(as_word(key), uint64(start + first)), uint64(0)
-        for n in range(STEPS):
+        i = thread // LANES * RUN + thread % LANES - start % RUN
+        end, state, slow = min(i + RUN, len(out)), seeded(as_word(key), uint64(start + i)), uint64(0)
+        while i < 0:
+            _, state = sfc64(state)
+            i += LANES
+        while i < end:
             word, state = sfc64(state)
-            i = first + n * LANES
-            if 0 <= i < len(out) and not place(word, slot_bits, slots, origins, bases, aliases, out, i):
-                slow |= uint64(1) << uint64(n)
+            final = place(word, slot_bits, slots, origins, bases, aliases, out, uint64(i))  # unsigned is quicker
+            slow = slow << uint64(1) | uint64(not final)
+            i += LANES
         while slow:
             lowest: Any = int64(cuda.popc((slow - uint64(1)) & ~slow))  # the place of the lowest mark
-            settle(key, start, first + lowest * LANES, 0, out, table, remainder, queue, count)
+            settle(key, start, i - (lowest + 1) * LANES, 0, out, table, remainder, queue, count)
             slow &= slow - uint64(1)
 
     def retry(key: int, start: int, rows: Any, out: Any, table: Any, remainder: Any, queue: Any, count: Any) -> None:

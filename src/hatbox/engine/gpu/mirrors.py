@@ -1,4 +1,4 @@
-"""Sources that fill CuPy arrays. Each stands for one on the host, and gives its draws. None counts its work."""
+"""*Mirrors*: sources that fill CuPy arrays with the draws of a source on the host. None counts its work."""
 
 import math
 from typing import Any
@@ -6,23 +6,21 @@ from weakref import WeakKeyDictionary
 
 import cupy
 import numpy as np
-from numba import cuda
 
-from hatbox.engine.bits import RUN, STEPS
+from hatbox.engine.bits import LANES, RUN
 from hatbox.engine.boxes.source import BoxSource
 from hatbox.engine.filling import fill, scratch_draws
 from hatbox.engine.gaussians.whole import GaussianSource
 from hatbox.engine.gpu import kernels
+from hatbox.engine.gpu.device import BLOCKS, THREADS, Device
 from hatbox.engine.product import ProductSource, fill_copies, subkey
 from hatbox.engine.propose import FIELDS
 from hatbox.engine.source import Counts, Source
 from hatbox.engine.tabled import TableSource, check_budget
+from hatbox.progress import Progress
 
-_BLOCKS = 4096  # enough for the largest GPU, with each thread taking many draws
-_FEWEST_BLOCKS = 128  # below which Numba warns
-_THREADS = 128  # in a block
-_QUEUE = 2**16
-_MAX_CHUNK = 2**32
+_QUEUE = 2**16  # draws that wait for the host
+_MOST_AT_ONCE = 2**31  # draws from a table, so that Ctrl-C and the progress bar get their turn
 _SCRATCH = 2**24  # numbers
 _WORTH_A_SCREEN = 2**26  # draws
 _WORTH_A_LAUNCH = 2**12  # proposals from boxes
@@ -30,47 +28,21 @@ _JUDGED_TOGETHER = 2**15  # points, which stay in the host's cache
 _UNCOUNTED = Counts(0, 0)
 
 # Tables stay on each device for as long as their source lives. They are kept here, as a source has to be picklable.
-_UPLOADED: WeakKeyDictionary[Source, dict[tuple[int, float], Any]] = WeakKeyDictionary()
+_UPLOADED: WeakKeyDictionary[Source, dict[int, tuple[Any, Any]]] = WeakKeyDictionary()
 
 
-class Device:
-    """One request's way to the current GPU, through a stream of CuPy's."""
-
-    def __init__(self, number: int, stream: int, workers: int | None) -> None:
-        self.number, self.workers = number, workers
-        self.stream: Any = cuda.external_stream(stream) if stream else 0
-
-    def mirror(self, source: Source, draws: int) -> "Mirror":
-        """The source on this device, ready for about so many draws."""
-        if type(source) is TableSource:
-            return _Table(source, self, draws)
-        if type(source) is ProductSource:
-            return _Product(source, self, draws)
-        if type(source) is GaussianSource:
-            return _Gaussian(source, self, draws)
-        # Only the host can take points out of a curved chart.
-        if type(source) is BoxSource and source.outputs is None:
-            return _Boxes(source, self)
-        return _Copied(source, self)
-
-    def upload(self, value: Any) -> Any:
-        """An array, or those in a tuple."""
-        if isinstance(value, tuple):
-            return tuple(map(self.upload, value))
-        return cuda.to_device(value, stream=self.stream) if isinstance(value, np.ndarray) else value
-
-    def wait(self) -> None:
-        if self.stream:  # on the default stream, copies are synchronous
-            self.stream.synchronize()
-
-    def launch(self, kernel: Any, *arguments: Any, blocks: int | None = None) -> None:
-        kernel[max(blocks or _BLOCKS, _FEWEST_BLOCKS), _THREADS, self.stream](*arguments)
-
-    def count(self, kernel: Any, *arguments: Any, blocks: int | None = None) -> int:
-        """Run a kernel whose last argument counts the draws that it leaves waiting, and return that."""
-        count = cupy.zeros(1, np.int64)
-        self.launch(kernel, *arguments, count, blocks=blocks)
-        return int(count.get()[0])
+def mirror_of(source: Source, device: Device, draws: int) -> "Mirror":
+    """The source on a device, ready for about so many draws."""
+    if type(source) is TableSource:
+        return _Table(source, device, draws)
+    if type(source) is ProductSource:
+        return _Product(source, device, draws)
+    if type(source) is GaussianSource:
+        return _Gaussian(source, device, draws)
+    # Only the host can take points out of a curved chart.
+    if type(source) is BoxSource and source.outputs is None:
+        return _Boxes(source, device)
+    return _Copied(source, device)
 
 
 class Mirror(Source):
@@ -80,8 +52,19 @@ class Mirror(Source):
         #: How many draws to ask for at a time. Scratch memory grows with the number asked for.
         self.batch = max(_SCRATCH // math.prod(self.event_shape), 1)
 
-    def fill_rounded(self, key: int, start: int, out: Any) -> None:
-        """`fill`, for an array of float32."""
+    def fill_all(self, key: int, out: Any) -> None:
+        """Write the draws from the first on into contiguous rows, however many, which may be of float32."""
+        fill_batch, batch = self.fill if out.dtype == self.dtype else self._fill_rounded, self.batch
+        with Progress(len(out)) as progress:
+            for start in range(0, len(out), batch):
+                fill_batch(key, start, out[start : start + batch])
+                progress.update(min(start + batch, len(out)))
+        if out.dtype != self.dtype:
+            narrowing = self.source.narrowing
+            narrowing.check(out)
+            cupy.clip(out, *(cupy.asarray(end, out.dtype) for end in (narrowing.low, narrowing.high)), out=out)
+
+    def _fill_rounded(self, key: int, start: int, out: Any) -> None:
         draws = cupy.empty(out.shape, self.dtype)
         self.fill(key, start, draws)
         out[...] = draws
@@ -106,16 +89,15 @@ class _Table(Mirror):
         super().__init__(source, device)
         if draws >= _WORTH_A_SCREEN:
             source.complete_screen()
-        layout, table = kernels.packed(source)
-        open_share, uploaded = source.open_share, _UPLOADED.setdefault(source, {})
-        if (device.number, open_share) not in uploaded:  # a screen changes the share
-            parts = device.upload((table, source.remainder))
-            device.wait()  # before a request on another stream can find them
-            uploaded[device.number, open_share] = parts
+        (layout, table), remainder = kernels.packed(source), source.remainder
+        original, copies = _UPLOADED.setdefault(source, {}).get(device.number, (None, ()))
+        if original is not remainder:  # it changes as the screen grows
+            copies = device.upload((table, remainder))
+            _UPLOADED[source][device.number] = remainder, copies
         self.begin, self.retry = kernels.table_kernels(layout)
         self.queue = cupy.empty((_QUEUE, len(FIELDS)), np.int64)
-        self.arguments = *uploaded[device.number, open_share], self.queue
-        self.batch = int(_QUEUE / 2 / max(open_share, _QUEUE / _MAX_CHUNK))
+        self.arguments = *copies, self.queue
+        self.batch = int(_QUEUE / 2 / max(source.open_share, _QUEUE / 2 / _MOST_AT_ONCE))  # half fills the queue
 
     def fill(self, key: int, start: int, out: Any) -> Counts:
         done = 0
@@ -126,14 +108,14 @@ class _Table(Mirror):
                 self.batch //= 2
         return _UNCOUNTED
 
-    def fill_rounded(self, key: int, start: int, out: Any) -> None:
+    def _fill_rounded(self, key: int, start: int, out: Any) -> None:
         self.fill(key, start, out)  # the kernels round as they write
 
     def _draw(self, key: int, start: int, out: Any) -> bool:
         """Make a stretch of draws, unless more of them have to wait than the queue holds."""
         device, rejections = self.device, 0
-        blocks = (len(out) + 2 * RUN) // (_THREADS * STEPS) + 1
-        waiting = device.count(self.begin, key, start, out, *self.arguments, blocks=blocks)
+        runs = (start % RUN + len(out) - 1) // RUN + 1
+        waiting = device.count(self.begin, key, start, out, *self.arguments, threads=runs * LANES)
         if waiting > _QUEUE:
             return False
         while waiting:
@@ -151,8 +133,11 @@ class _Product(Mirror):
     def __init__(self, source: ProductSource, device: Device, draws: int) -> None:
         super().__init__(source, device)
         self.groups = [
-            (device.mirror(factor, draws * len(columns)), cupy.asarray(columns)) for factor, columns in source.groups
+            (mirror_of(factor, device, draws * len(columns)), cupy.asarray(columns))
+            for factor, columns in source.groups
         ]
+        for factor, columns in self.groups:  # one that is drawn on the host has little room
+            self.batch = min(self.batch, max(factor.batch * math.prod(factor.event_shape) // len(columns), 1))
 
     def fill(self, key: int, start: int, out: Any) -> Counts:
         for stream, (factor, columns) in enumerate(self.groups):
@@ -166,14 +151,12 @@ class _Product(Mirror):
 class _Gaussian(Mirror):
     def __init__(self, source: GaussianSource, device: Device, draws: int) -> None:
         super().__init__(source, device)
-        self.normal, self.frame = (
-            device.mirror(source.normal, draws * self.event_shape[0]),
-            device.upload(source.arguments),
-        )
+        self.normal = mirror_of(source.normal, device, draws * self.event_shape[0])
+        self.frame = device.upload(source.arguments)
 
     def fill(self, key: int, start: int, out: Any) -> Counts:
         fill_copies(self.normal, key, start, out)
-        scratch = cupy.empty((out.shape[1], min(len(out), _BLOCKS * _THREADS)), self.dtype)
+        scratch = cupy.empty((out.shape[1], min(len(out), BLOCKS * THREADS)), self.dtype)
         self.device.launch(kernels.correlate, out, scratch, self.frame)
         return _UNCOUNTED
 

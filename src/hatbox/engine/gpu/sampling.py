@@ -1,6 +1,5 @@
 """Draws on an NVIDIA GPU. CuPy holds the memory, and `mirrors` fill it."""
 
-import math
 from typing import Any
 
 from numpy.typing import DTypeLike
@@ -9,7 +8,6 @@ from hatbox.engine import request
 from hatbox.engine.bits import Seed, key_from
 from hatbox.engine.source import Source
 from hatbox.errors import HatboxError
-from hatbox.progress import Progress
 
 
 def sample(
@@ -24,7 +22,8 @@ def sample(
     cupy = _cupy()
     from numba import cuda
 
-    from hatbox.engine.gpu.mirrors import Device
+    from hatbox.engine.gpu.device import Device
+    from hatbox.engine.gpu.mirrors import mirror_of
 
     if out is None:
         try:
@@ -36,22 +35,13 @@ def sample(
         request.fitted(source, shape, dtype, draws)
 
     key = key_from(rng)
-    with draws.device, cuda.gpus[draws.device.id], Progress(draws.size // math.prod(source.event_shape)) as progress:
+    with draws.device, cuda.gpus[draws.device.id]:
         stream = cupy.cuda.get_current_stream()
-        rows = (draws if draws.flags.c_contiguous else cupy.empty(draws.shape, draws.dtype)).reshape(
-            -1, *source.event_shape
-        )
-        mirror = Device(draws.device.id, stream.ptr, workers).mirror(source, len(rows))
-        fill, batch = mirror.fill if rows.dtype == source.dtype else mirror.fill_rounded, mirror.batch
-        for start in range(0, len(rows), batch):
-            fill(key, start, rows[start : start + batch])
-            progress.update(min(start + batch, len(rows)))
-        if rows.dtype != source.dtype:
-            narrowing = source.narrowing
-            narrowing.check(rows)
-            cupy.clip(rows, *(cupy.asarray(end, rows.dtype) for end in (narrowing.low, narrowing.high)), out=rows)
-        if not draws.flags.c_contiguous:
-            draws[...] = rows.reshape(draws.shape)
+        contiguous = draws if draws.flags.c_contiguous else cupy.empty(draws.shape, draws.dtype)
+        rows = contiguous.reshape(-1, *source.event_shape)
+        mirror_of(source, Device(draws.device.id, stream.ptr, workers), len(rows)).fill_all(key, rows)
+        if contiguous is not draws:
+            draws[...] = contiguous
         stream.synchronize()
     return draws if out is None else out
 
