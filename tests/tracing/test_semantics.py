@@ -131,6 +131,13 @@ def test_narrow_stretch_of_nan_survives_cancellation(f):
         hb.Sampler(f, (-1e-6, 1))
 
 
+def test_remainder_by_zero_is_refused_unless_guarded():
+    with pytest.raises(hb.HatboxError, match=r"(?i)zero|undefined"):
+        hb.Sampler(lambda k: 1 + 7 % k, (0, 9), discrete=True)
+    low, high = hb.Sampler(lambda k: 7 % k if k else 1, (0, 9), discrete=True).log_normalizer
+    assert low <= math.log(1 + sum(7 % k for k in range(1, 10))) <= high
+
+
 def is_plain(x):
     return x.__class__ in (np.float64, int)
 

@@ -87,7 +87,10 @@ def _dividing_exactly(function: Callable[[Node, Node], Node]) -> Callable[[Node,
             raise Blocked("`%` on whole numbers beyond 2**53")
         if b.op is CONSTANT and b.rows == 1 and _is_rounded_fraction(b.payload) and _is_stepped(a):
             raise Blocked(f"`//` or `%` of whole numbers by {b.payload}, which floats only approximate (scale both up)")
-        return function(a, b)
+        low, high = session.facts.range(b)
+        # Its enclosure is clipped, and would hide a division by zero.
+        hides_zero = function is op.remainder and low <= 0 <= high and _has_atoms(b)
+        return op.where(op.zero(b), math.nan, function(a, b)) if hides_zero else function(a, b)
 
     return divide
 
