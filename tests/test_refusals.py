@@ -70,6 +70,7 @@ def test_the_witness_is_a_point_where_the_function_fails(f, domain, cause):
         (lambda k: 1 + k % 2 / 20, (0, 10**18), {"discrete": True}, "one integer to the next"),
         (lambda k: exp(-((k - 1e17) ** 2) / 50), POSITIVE, {"discrete": True}, "one integer to the next"),
         (lambda x: 1e16 * log(x) - 1e16 * x, POSITIVE, {"log": True}, "Rounding errors"),
+        (lambda x: -3e14 - x * x / 2, REAL, {"log": True}, "Rounding errors.*subtract a constant"),
     ],
 )
 def test_invalid_densities(f, domain, options, cause):

@@ -113,6 +113,12 @@ def test_a_peak_keeps_its_shape_where_huge_terms_cancel():
     assert np.abs(error).max() < np.diff(envelope.log_normalizer) / 2
 
 
+def test_rounding_of_a_few_percent_is_not_left_in_the_bulk():
+    envelope = envelope_of(lambda x: 3e14 * (np.log(x) - x + 1), (0, np.inf), log=True)
+    x = 1 + np.linspace(-1e-7, 1e-7, 101)
+    assert np.ptp(envelope.log_density(x) + 1.5e14 * (x - 1) ** 2) < 1e-5
+
+
 def test_only_the_huge_terms_of_a_peak_are_expanded():
     envelope = envelope_of(lambda k: stats.binom.logpmf(k, 10**15, 1e-14), (0, 10**15), log=True, discrete=True)
     k = np.arange(30.0)

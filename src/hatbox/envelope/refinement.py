@@ -24,6 +24,8 @@ SQUEEZE, GUESS, HAT, GENEROUS = range(4)
 _MOST_UNBOUNDED = 40_000
 # The largest share of the mass on which rounding may swamp the density.
 _MOST_NOISY = 1e-6
+# Lesser rounding, and the largest share of the mass that it may affect.
+_AUDIBLE, _BULK = 0.01, 0.1
 # The least gap, in tolerances, that the cells over the tolerance must hold between them to get another round.
 _WORTH_A_ROUND = 150.0
 _NONE = np.empty(0, np.int64)
@@ -81,10 +83,15 @@ class Cells(NamedTuple):
         return log_sum(self.log_masses[row])
 
     def noisy(self, share: float = _MOST_NOISY) -> Bools:
-        """The cells on which rounding swamps the density, if together they may hold that share of the mass."""
-        noisy = self.noise > LOUD
-        if noisy.any() and log_sum(self.log_masses[GENEROUS, noisy]) > self.log_total(GUESS) + math.log(share):
-            return noisy
+        """The cells on which rounding swamps the density, if together they may hold that share of the mass.
+
+        Lesser rounding counts too if it affects the bulk of the mass, where some millions of draws would show it.
+        """
+        if (audible := self.noise > _AUDIBLE).any():
+            log_mass = self.log_total(GUESS)
+            for noisy, most in (self.noise > LOUD, share), (audible, _BULK):
+                if log_sum(self.log_masses[GENEROUS, noisy]) > log_mass + math.log(most):
+                    return noisy
         return np.zeros(self.size, bool)
 
     def heaviest(self, chosen: Bools) -> int:

@@ -46,7 +46,8 @@ def refuse_noise(cells: Cells, noisy: Bools, atlas: Atlas) -> NoReturn:
     doubt = ", and it may not be integrable there" if atlas.charts[worst.chart[0]].direction else ""
     raise UnprovableError(
         f"Rounding errors swamp the density {_describe(worst, atlas)}{doubt}. "
-        "Narrow the domain, or rewrite the formula so that huge terms do not cancel there."
+        "Narrow the domain, or rewrite the formula so that huge terms do not cancel there. If log f is itself huge, "
+        "subtract a constant from it."
     )
 
 
