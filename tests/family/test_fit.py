@@ -12,7 +12,6 @@ from scipy import integrate, special, stats
 import hatbox as hb
 from hatbox.bounds.charts import Chart
 from hatbox.family import paths, tangents
-from hatbox.family.routines import Routine
 
 ROWS = 100_000
 DATA = np.array([0.3, -1.2, 2.0, 0.7, 0.1, -0.4, 1.1, 0.9, 5.0])
@@ -55,6 +54,10 @@ def gamma_shape(a, n, s):
 
 def fringes(x, a, b, c):
     return -x * x / 2 + np.log(1 + a * np.sin(b * x + c))
+
+
+def thinned(x, a, b, c):
+    return np.log(special.gammainc(a, b * x)) - c * x
 
 
 GAMMA = lambda x, a, b: (a - 1) * np.log(x) - b * x
@@ -138,6 +141,13 @@ CASES = {
         {"adaptive rejection in x"},
         2000,
     ),
+    "a function that only Python encloses": (
+        (thinned, (0, 12), True),
+        {"a": between(1, 4), "b": between(0.5, 2), "c": between(0.2, 1)},
+        by_quadrature(thinned, np.linspace(1e-9, 12, 1001)),
+        {"bisection in x", "bisection in the logit of x"},
+        2000,
+    ),
     "shape of a gamma": (
         (gamma_shape, (0, inf), True),
         {"n": between(3, 20), "s": between(2, 5)},
@@ -158,6 +168,13 @@ DISCRETE = {
         (stats.binom, (0, "n"), False),
         {"n": lambda rng, n: np.floor(10 ** rng.uniform(-1, 5, n)), "p": between(0, 1)},
         stats.binom.cdf,
+        {"adaptive rejection in x"},
+        ROWS,
+    ),
+    "narrower than the integers": (
+        (lambda k, m, p: -p * (k - m) ** 2, LINE, True),
+        {"m": between(0.499, 0.501), "p": decades(2, 3.5)},
+        lambda k, m, p: np.where(k == 0, special.expit(p * (1 - 2 * m)), k > 0),
         {"adaptive rejection in x"},
         ROWS,
     ),
@@ -195,8 +212,8 @@ def test_each_row_follows_its_own_density(name):
 
 def test_tangents_that_cut_into_the_density_are_caught(monkeypatch):
     def lowered(form, recipe=tangents.recipe):
-        point, (roots, writer), guide = (found := recipe(form)).routines
-        return found._replace(routines=[point, Routine([roots[0] - 0.2, roots[1]], writer), guide])
+        point, (value, slope), concavity = (found := recipe(form)).in_intervals
+        return found._replace(in_intervals=[point, [value - 0.2, slope], concavity])
 
     monkeypatch.setattr(tangents, "recipe", lowered)
     assert fit.failures(transformed(CASES["gamma"])[0])

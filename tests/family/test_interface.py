@@ -1,6 +1,7 @@
 """Arguments, repeatability and refusals."""
 
 import pickle
+import signal
 import tracemalloc
 
 import numpy as np
@@ -9,7 +10,8 @@ from numpy import inf, nan, pi
 from scipy import stats
 
 import hatbox as hb
-from hatbox.family import general, routines
+from hatbox.family import general, paths
+from hatbox.graph.compiling import machine
 
 
 @pytest.fixture(scope="module")
@@ -72,12 +74,28 @@ def test_a_generator_is_advanced_and_a_copy_gives_the_same_draws(gamma):
 
 def test_a_loop_of_scalar_calls_neither_compiles_nor_proves_again(gamma, wavy, monkeypatch):
     gamma.sample(a=1.0, b=1.0), wavy.sample(a=1e5, b=1.0)
-    monkeypatch.setattr(routines, "_function", None)
+    monkeypatch.setattr(paths, "assemble", None)
     monkeypatch.setattr(general, "prove", None)
     rng = np.random.default_rng(4)
     for a, b in 10 ** rng.uniform(-2, 4, (500, 2)):
         assert gamma.sample(a=a, b=b, rng=rng) >= 0
         assert -pi / 2 <= wavy.sample(a=a, b=b, rng=rng) <= pi
+
+
+def long_sum():
+    data = np.linspace(0, 1, 300_000)
+    return hb.Family(lambda x, a: -a * np.sum(np.logaddexp(x - data, data - x)), (-inf, inf), log=True)
+
+
+def test_ctrl_c_reaches_a_row_in_the_middle_of_its_data(monkeypatch):
+    monkeypatch.setattr(machine, "_pause", lambda _: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        long_sum().sample(a=1.0)
+
+
+def test_a_row_is_abandoned_in_the_middle_of_its_data_once_another_thread_has_failed():
+    with pytest.raises(MemoryError), machine.watching([MemoryError()]):
+        long_sum().sample(a=1.0)
 
 
 def test_memory_is_the_output_and_a_constant(gamma):

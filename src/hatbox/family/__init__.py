@@ -1,8 +1,8 @@
 """Families of densities, with different parameters for every draw.
 
-`model` traces a family, and `terms`, `forms` and `coordinates` rewrite it. `spans`, `enclosing` and `routines` compile
-it to interval arithmetic. `tangents`, `boxes` and `bisection` build `hats` from that, and `general` takes what they
-cannot. `paths` puts them in order, and `rows` runs them.
+`model` traces a family, and `terms`, `forms`, `slopes` and `coordinates` rewrite it. `routines` turns the result into
+code for the kernels. `tangents` and `bisection` build hats from that, `shelves` keeps those of bisection, and `hats`
+draws under either kind. `general` takes the rows that they cannot. `paths` puts them in order, and `rows` runs them.
 """
 
 from hatbox.family.family import Family

@@ -4,7 +4,6 @@ A pole or a power law in x is an exponential tail in s = log(x). So gamma, beta 
 there for every shape, and mass that lies nearer to the end than floats resolve is drawn like any other.
 """
 
-import math
 from functools import reduce
 
 import numpy as np
@@ -17,7 +16,6 @@ from hatbox.graph import operations as op
 from hatbox.graph.nodes import CONSTANT, VARIABLE, Node, constant, substitute, transform, variable, walk
 from hatbox.graph.program import Ranges
 from hatbox.intervals import arithmetic as iv
-from hatbox.jit import step
 
 #: x = s, low + exp(s), high - exp(s), or low + (high - low) * logistic(s)
 LINEAR, ABOVE_LOW, BELOW_HIGH, LOGIT = range(4)
@@ -25,18 +23,6 @@ NAMES = "x", "log(x - low)", "log(high - x)", "the logit of x"
 
 _S, _DISTANCE = variable("the coordinate"), variable("the distance")
 _INFINITY = constant(np.inf)
-
-
-@step
-def position(coordinate: int, s: float, low: float, high: float) -> float:
-    """The x at a coordinate."""
-    if coordinate == LINEAR:
-        return s
-    if coordinate == LOGIT:
-        odds = math.exp(-abs(s))
-        distance = (high - low) * (odds / (1 + odds))
-        return low + distance if s < 0 else high - distance
-    return min(low + math.exp(s), high) if coordinate == ABOVE_LOW else max(high - math.exp(s), low)
 
 
 def choices(ends: tuple[Node, Node]) -> list[int]:
@@ -73,7 +59,15 @@ class _Change:
         terms.pop(ONE, None)
         ends = -_INFINITY, _INFINITY if self.coordinate == LOGIT else op.log(high - low)
         slacks = *[_in_s(self._moved(each)) for each in self.old.slacks], *self.slacks
-        return Form(_S, ends, terms, support, slacks, self._far_slope())
+        return Form(_S, self._position(), ends, terms, support, slacks, self._far_slope(), logarithmic=True)
+
+    def _position(self) -> Node:
+        """The x at s, measured from the nearer end."""
+        low, high = self.old.ends
+        if self.coordinate != LOGIT:
+            return low + op.exp(_S) if self.coordinate == ABOVE_LOW else high - op.exp(_S)
+        distance = (high - low) * op.logistic(-abs(_S))
+        return op.where(op.positive(_S), high - distance, low + distance)
 
     def _far_slope(self) -> Node | None:
         if self.coordinate == LOGIT:

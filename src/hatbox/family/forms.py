@@ -30,12 +30,16 @@ class Form:
     """Where `support` is true the log-density of t is the sum of `terms`, up to a constant. Elsewhere it is -inf."""
 
     t: Node
+    #: The x at t.
+    x: Node
     ends: tuple[Node, Node]
     terms: Terms
     support: Node
     slacks: tuple[Node, ...]
     #: Another formula for the slope of the sum, made for half-lines, if the coordinate has one.
     far_slope: Node | None = None
+    #: Whether x goes as ``exp(t)``.
+    logarithmic: bool = False
 
     @classmethod
     def of(cls, model: Model, hopeful: bool) -> "Form":
@@ -54,7 +58,7 @@ class Form:
         slacks.append(LARGEST - reduce(op.maximum, sizes, ZERO))
         slacks = [transform(each, lambda node: _settle_step(node, model, known)) for each in slacks + ranges.slacks]
         slacks = [transform(each, lambda node: _with_horner(node, x)) for each in slacks]
-        return cls(x, model.ends, terms, support, tuple(dict.fromkeys(slacks)))
+        return cls(x, x, model.ends, terms, support, tuple(dict.fromkeys(slacks)))
 
     @cached_property
     def varying_slacks(self) -> list[Node]:

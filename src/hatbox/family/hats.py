@@ -1,29 +1,50 @@
-"""A hat made of pieces, and one attempt at a draw under it. Every compiled path ends here."""
+"""A hat made of pieces, and attempts at draws under it. Every compiled path ends here.
+
+A path chooses a piece for each query, and leaves it in the rows of `work` from TOP on. From TOP towards FAR, the log
+of the hat falls from HEIGHT at RATE, and FALL is the share of a whole exponential that the piece holds.
+"""
 
 import math
 from typing import Any
 
 import numpy as np
+from numba import types
 
 from hatbox.arrays import Floats, Ints
-from hatbox.engine.bits import SPARE, philox, unit
-from hatbox.envelope.outline import record
-from hatbox.family.coordinates import position
-from hatbox.family.routines import COORDINATE, DISCRETE, HIGH, LOW, POINT, SHIFT, STREAM, reach, run
+from hatbox.engine.bits import LANES, ROUNDS, SPARE, mix, pack, unit_terms
+from hatbox.engine.lanes import FLOAT, WORD, Lanes, emitted
+from hatbox.family.routines import (
+    AGAIN,
+    DISCRETE,
+    HIGH,
+    INDEX,
+    LEVEL,
+    LOW,
+    OUTCOME,
+    PASSING,
+    POINT,
+    POSITION,
+    SHIFT,
+    VALUE,
+    T,
+    reach,
+    sift,
+    widened,
+)
+from hatbox.graph.compiling.exponentials import exp, log
+from hatbox.graph.compiling.loops import OWNER, WIDTH, run
 from hatbox.intervals.rounding import EPSILON
-from hatbox.jit import step
+from hatbox.jit import lean_kernel, step
 
-# From `top` towards `far`, the log of the hat falls from `height` at `rate`: per unit of t or, if `fall` is POWER, per
-# unit of log|t|. Otherwise `fall` is the share of a whole exponential that the piece holds. The piece owns the stretch
-# from `start` to `end` of the hat's mass, and the share `squeezed` of that is proven to lie under the density.
-# With k pieces, the search for a share between i / k and (i + 1) / k of the mass starts at the `guide` of piece i.
-PIECE = record(top="f8", far="f8", height="f8", rate="f8", fall="f8", start="f8", end="f8", squeezed="f8", guide="i8")
-POWER = -1.0
+#: The uniform number ACROSS places a point across the piece. UP first chooses the piece, and what is left of it is then
+#: the point's share of the hat's height, or 0 if that is known to lie under the density.
+TOP, FAR, HEIGHT, RATE, FALL, ACROSS, UP = range(PASSING, PASSING + 7)
 
-#: The rows of the array in which paths report: a state, the draw, and for an UNSURE one its coordinate and height.
-STATE, DRAW, PLACE, LEVEL = range(4)
-#: A draw is UNSURE if plain intervals cannot judge its proposal, and is MISSING if its table is yet to be built.
-PENDING, DONE, UNSURE, MISSING = range(4)
+#: The rows of the array in which paths report: a state, the draw, for an UNSURE one its t and the log of its height,
+#: and the number of the hat under which to make it, where that is built beforehand.
+STATE, DRAW, UNSURE_T, UNSURE_LEVEL, HAT = range(REPORT_ROWS := 5)
+#: A draw is UNSURE if plain intervals cannot judge its proposal.
+PENDING, DONE, UNSURE = range(3)
 
 #: The widest enclosure of the log-density at a point that counts as a value.
 NOISE = 0.02
@@ -52,86 +73,95 @@ def cut(a: float, b: float) -> float:
 
 
 @step
-def resolves(code: Ints, place: float, scale: float) -> bool:
+def resolves(place: float, scale: float, discrete: int) -> bool:
     """Whether floats are fine enough for mass of this scale, and one uniform number for this many integers."""
-    return scale < 2.0**32 if code[DISCRETE] else scale > 1e-11 * abs(place) and scale > 1e-290
+    return scale < 2.0**32 if discrete else (scale > 1e-11 * abs(place)) & (scale > 1e-290)
 
 
 @step
-def shape(piece: Any, top: float, far: float, height: float, rate: float, discrete: int) -> float:
-    """Make an exponential piece, or a flat one if that is nearly as good. Return its mass over its height."""
-    width = abs(far - top) + discrete
-    piece.top, piece.far, piece.height, piece.squeezed, piece.guide = top, far, height, 0.0, 0
+def shape(width: float, rate: float, discrete: int) -> tuple[float, float, float]:
+    """The rate and fall of an exponential piece, or a flat one if that is nearly as good, and its mass over height."""
     if not rate * width > _GENTLE:
-        piece.rate, piece.fall = 0.0, 0.0
-        return width
-    piece.rate = rate = min(rate, 1e300)
-    piece.fall = fall = 1 - math.exp(-rate * width) if rate * width < 40 else 1.0
-    return fall / (-math.expm1(-rate) if discrete else rate)
+        return 0.0, 0.0, width
+    rate = min(rate, 1e300)
+    fall = 1 - exp(-min(rate * width, 40.0))
+    if not discrete:
+        return rate, fall, fall / rate
+    first_step = 1 - exp(-min(rate, 40.0)) if rate > 1e-4 else rate * (1 - rate * (0.5 - rate / 6))
+    return rate, fall, fall / first_step
 
 
 @step
-def log_share_beyond(code: Ints, piece: Any) -> float:
-    """The log of the share of a piece's mass that lies beyond the kernel's reach."""
-    if abs(piece.far) < np.inf or not piece.rate:
-        return -np.inf
-    lowest, highest = reach(code)
-    if piece.fall == POWER:
-        return float((1 - piece.rate) * math.log(highest / abs(piece.top)))
-    return float(piece.rate * (piece.top - highest if piece.far > 0 else lowest - piece.top))
+def log_share_beyond(top: float, far: float, rate: float, limits: tuple[float, float]) -> float:
+    """The log of the share of an exponential piece's mass that lies beyond the kernel's reach."""
+    return rate * (top - limits[1] if far > 0 else limits[0] - top) if (abs(far) == np.inf) & (rate > 0) else -np.inf
 
 
 @step
-def _propose(piece: Any, v: float, discrete: int) -> tuple[float, float]:
-    """A point of the piece, and the log of the hat there."""
-    top, far = piece.top, piece.far
-    if piece.fall == POWER:
-        # An integer k stands for the stretch from k - 1 to k, all of which has a higher hat than k has.
-        depth = -math.log(v) / (piece.rate - 1)
-        size = abs(top) * math.exp(depth)
-        return math.copysign(np.floor(size) + 1 if discrete else size, top), piece.height - piece.rate * depth
-    offset = math.log(1 - v * piece.fall) * (-1 / piece.rate) if piece.rate else v * (abs(far - top) + discrete)
-    if discrete:
-        offset = np.floor(offset)
-    t = min(top + offset, far) if far > top else max(top - offset, far)
-    return t, piece.height - piece.rate * abs(t - top)
+def roll(work: Floats, count: int, key: int, attempt: int, stream: int) -> None:
+    """Give each query the uniform numbers of one attempt."""
+    for j in range(0, count, LANES):
+        _roll_lanes(work, j, key, attempt, stream)
+
+
+@emitted(types.void)
+def _roll_lanes(builder: Any, work: Any, j: Any, key: Any, attempt: Any, stream: Any) -> None:
+    columns, rows_apart = builder.gep(work, [j]), WIDTH // LANES
+    index = Lanes.load(builder, columns, int(INDEX) * rows_apart).view(WORD)
+    counter = index, index >> 32, Lanes.repeat(builder, attempt), Lanes.repeat(builder, stream)
+    for word, row in zip(pack(mix(counter, Lanes.repeat(builder, key), 0, ROUNDS)), (UP, ACROSS), strict=True):
+        number, offset = unit_terms(word, Lanes.repeat(builder, WORD(int(SPARE))))
+        (number.view(FLOAT) - offset.view(FLOAT)).store(columns, row * rows_apart)
+
+
+@lean_kernel
+def attempt(code: Ints, work: Floats, count: int, carried: int) -> int:
+    """Propose a point in each query's piece. `sift` out those that are rejected, and return their number.
+
+    A query whose piece is NaN is given up.
+    """
+    work, discrete, (lowest, highest) = widened(work), code[DISCRETE], reach(code)
+    for j in range(count):
+        t, log_hat = _propose(work[TOP, j], work[FAR, j], work[RATE, j], work[FALL, j], work[ACROSS, j], discrete)
+        work[T, j] = work[T + 1, j] = t
+        work[LEVEL, j], work[OUTCOME, j] = work[HEIGHT, j] + log_hat + log(work[UP, j]), DONE if t == t else PENDING
+        work[AGAIN, j] = (work[UP, j] > 0) & (t == t)
+    count = sift(work, count, carried)
+    run(code, work, code[POINT], count)
+    for j in range(count):
+        t, level, low, high = work[T, j], work[LEVEL, j], work[VALUE, j], work[VALUE + 1, j]
+        sharp = high - low < NOISE
+        under = (lowest <= t) & (t <= highest) & (level < (low / 2 + high / 2 if sharp else high))
+        work[OUTCOME, j] = PENDING if not under else DONE if sharp | (level < low) else UNSURE
+        work[AGAIN, j] = not under
+    return sift(work, count, carried)
 
 
 @step
-def enclose(code: Ints, work: Floats, t: float) -> tuple[float, float]:
-    """The log-density at a point. The routine after POINT gives it too, and may cope where POINT does not."""
-    run(code[POINT], work, t, t)
-    if not work[1] - work[0] < NOISE:
-        run(code[POINT + 1], work, t, t)
-    return work[0], work[1]
+def _propose(top: float, far: float, rate: float, fall: float, v: float, discrete: int) -> tuple[float, float]:
+    """A point of a piece, and the log of the hat there over its height."""
+    offset = -log(1 - v * fall) / rate if rate else v * (abs(far - top) + discrete)
+    offset = np.floor(offset) if discrete else offset
+    t = top + offset if far > top else top - offset
+    t = far if (t > far if far > top else t < far) else t
+    return t, -rate * abs(t - top)
 
 
 @step
-def point_under(code: Ints, pieces: Any, count: int, key: int, index: int, attempt: int) -> tuple[float, float]:
-    """A uniform point under the hat: its coordinate, and the log of its height or -inf if that is under the squeeze."""
-    first, second = philox(key, index, attempt, code[STREAM])
-    u, v = unit(first, SPARE), unit(second, SPARE)
-    # The leading bits of u pick a piece, and what is left of it picks the height.
-    target, chosen = u * pieces[count - 1].end, pieces[int(u * count)].guide
-    while chosen < count - 1 and target >= pieces[chosen].end:
-        chosen += 1
-    piece = pieces[chosen]
-    w = (target - piece.start) / (piece.end - piece.start)
-    t, log_hat = _propose(piece, v, code[DISCRETE])
-    return t, -np.inf if w < piece.squeezed else log_hat + math.log(max(w, EPSILON / 4))
+def deliver(code: Ints, work: Floats, count: int, start: int, report: Floats) -> None:
+    """Report the outcome of each query, in a report that begins with draw number `start`."""
+    run(code, work, code[POSITION], count)
+    for j in range(count):
+        row, i = int(work[OWNER, j]), np.float64(work[INDEX, j]).view(np.int64) - start
+        x, outcome = min(max(work[VALUE, j], work[LOW + 1, row]), work[HIGH, row]), work[OUTCOME, j]
+        report[STATE, i], report[DRAW, i] = outcome, 0.0 if outcome == PENDING else x
+        if outcome == UNSURE:
+            report[UNSURE_T, i], report[UNSURE_LEVEL, i] = work[T, j], work[LEVEL, j] + work[SHIFT, row]
 
 
 @step
-def decide(code: Ints, work: Floats, t: float, level: float, report: Floats, i: int) -> bool:
-    """Report a point as draw i, unless it lies above the density. Return whether it is reported."""
-    state, (lowest, highest) = DONE, reach(code)
-    if level != -np.inf:
-        if not lowest <= t <= highest:
-            return False
-        low, high = enclose(code, work, t)
-        if low <= level < high and not high - low < NOISE:
-            state, report[PLACE, i], report[LEVEL, i] = UNSURE, t, level + work[SHIFT]
-        elif not (level < low or level < low / 2 + high / 2 < np.inf):
-            return False
-    report[STATE, i], report[DRAW, i] = state, position(code[COORDINATE], t, work[LOW + 1], work[HIGH])
-    return True
+def unfinished(report: Floats, begin: int, end: int) -> int:
+    left = 0
+    for i in range(begin, end):
+        left += report[STATE, i] != DONE
+    return left

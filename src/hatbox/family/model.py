@@ -12,7 +12,7 @@ import numpy as np
 from hatbox.arrays import Floats
 from hatbox.domain import Domain
 from hatbox.errors import HatboxError
-from hatbox.graph.nodes import CONSTANT, Node, constant, substitute, variable, walk
+from hatbox.graph.nodes import CONSTANT, Node, constant, substitute
 from hatbox.graph.program import Program, Ranges
 from hatbox.graph.rewriting import simplify
 from hatbox.intervals import arithmetic as iv
@@ -64,15 +64,6 @@ class Model:
         fixed = {self.parameters[self.names.index(name)]: constant(self.defaults[name]) for name in names}
         root, low, high = (substitute(each, fixed) for each in (self.root, *self.ends))
         return replace(self, root=root, names=tuple(kept), parameters=tuple(kept.values()), ends=(low, high))
-
-    def with_derived(self, nodes: Sequence[Node]) -> "Model":
-        """The family in which some functions of the parameters are further parameters."""
-        new = {node: variable(f"the derived {i}") for i, node in enumerate(nodes)}
-        rebuilt = dict(new)
-        for node in walk([self.root, *self.ends], skip=new):
-            rebuilt.setdefault(node, node.with_args(*[rebuilt[arg] for arg in node.args]))
-        root, low, high = (rebuilt[each] for each in (self.root, *self.ends))
-        return replace(self, root=root, parameters=(*self.parameters, *new.values()), ends=(low, high))
 
     def ends_at(self, rows: Floats) -> tuple[Floats, Floats]:
         low, high = Program(self.ends, [self.x, *self.parameters]).values(np.zeros(rows.shape[1]), *rows)

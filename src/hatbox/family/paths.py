@@ -7,23 +7,21 @@ random bits, so the draw is exact whichever path makes it. The order depends on 
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 
 from hatbox.arrays import Bools, Floats
 from hatbox.bounds.charts import Chart
-from hatbox.family import bisection, boxes, coordinates, tangents
+from hatbox.family import bisection, coordinates, shelves, tangents
 from hatbox.family.coordinates import LINEAR
 from hatbox.family.forms import Form
 from hatbox.family.general import fix
-from hatbox.family.hats import DONE, LEVEL, PENDING, PLACE, STATE, UNSURE
+from hatbox.family.hats import DONE, PENDING, STATE, UNSURE, UNSURE_LEVEL, UNSURE_T
 from hatbox.family.model import Model
-from hatbox.family.routines import Compiled
+from hatbox.family.routines import assemble
 from hatbox.family.terms import least
 from hatbox.graph import operations as op
-from hatbox.graph.compiling import MOST_OPERATIONS, UncompilableError
 from hatbox.graph.nodes import walk
 from hatbox.graph.program import Ranges
 from hatbox.intervals import arithmetic as iv
@@ -33,6 +31,8 @@ Kernel: TypeAlias = Callable[[int, int, Floats, Floats], int]
 
 # Philox blocks from here on belong to the paths. The general prover's tables use the first few.
 _FIRST_STREAM = 2**16
+# The time to rewrite a formula grows faster than its size.
+MOST_OPERATIONS = 1500
 
 
 class Path(ABC):
@@ -47,14 +47,11 @@ class Path(ABC):
         self._compiling = threading.Lock()
 
     def kernels(self) -> list[tuple[str, Kernel]]:
-        """Each with a few words on its method. There are none if the formula does not compile."""
+        """Each with a few words on its method."""
         if self._kernels is None:
             with self._compiling:
                 if self._kernels is None:
-                    try:
-                        found = self._compile()
-                    except UncompilableError:
-                        found = []
+                    found = self._compile()
                     self._kernels = [(f"{name} in {coordinates.NAMES[self.coordinate]}", each) for name, each in found]
         return self._kernels
 
@@ -76,15 +73,16 @@ class Path(ABC):
         accepted, value = 0, op.where(self.form.support, self.form.smooth, -np.inf)
         for i in np.flatnonzero(report[STATE] == UNSURE):
             chart = Chart(fix(value, self.model, rows[:, i]), self.form.t)
-            under = bool(report[LEVEL, i] < chart.values(report[PLACE, i : i + 1])[0])
+            under = bool(report[UNSURE_LEVEL, i] < chart.values(report[UNSURE_T, i : i + 1])[0])
             report[STATE, i], accepted = DONE if under else PENDING, accepted + under
         return accepted
 
 
 class Concave(Path):
     def _compile(self) -> list[tuple[str, Kernel]]:
-        self._compiled = Compiled(self.model, self.form, tangents.recipe(self.form), self.coordinate, self.stream)
-        return [("adaptive rejection", partial(tangents.draw, self._compiled.code))]
+        machine = assemble(self.model, self.form, tangents.recipe(self.form))
+        code, stream = machine.code, self.stream
+        return [("adaptive rejection", lambda *request: tangents.draw(code, machine.work, stream, *request))]
 
     def typical_successes(self) -> int:
         """The proof of concavity must succeed."""
@@ -95,12 +93,11 @@ class Concave(Path):
 
 class Bisected(Path):
     def _compile(self) -> list[tuple[str, Kernel]]:
-        model, form, tabled = self.model, self.form, boxes.suit(self.model) and bool(self.form.terms)
+        model, form, tabled = self.model, self.form, shelves.suits_tables(self.model) and bool(self.form.terms)
         recipe = bisection.recipe(form, tabled, linear=self.coordinate == LINEAR)
-        self._compiled = Compiled(model, form, recipe, self.coordinate, self.stream)
-        code = self._compiled.code
-        tables = [("tables", boxes.Boxes(model, form, code, self.stream + 1).draw)] if tabled else []
-        return [*tables, ("bisection", partial(bisection.draw, code))]
+        machine = assemble(model, form, recipe)
+        tables = [("tables", shelves.Tables(machine, model, form, self.stream + 1).draw)] if tabled else []
+        return [*tables, ("bisection", shelves.OwnHats(machine, len(recipe.offsets), self.stream).draw)]
 
     def typical_successes(self) -> int:
         """There must be no pole at a finite end."""

@@ -1,78 +1,74 @@
-"""The compiled functions of one family, and how kernels call them.
+"""The routines of one family, and how kernels use them.
 
-Kernels are the same for every family, so they compile once and stay on disk. They reach a family through the addresses
-of its routines, each a C function of a `work` array and the two ends of an interval. The first routine, PREPARE,
-computes all that is free of t, once for each row.
+Kernels are the same for every family. They work on a batch of rows of parameters at once, each of which owns a column
+of `work`. The routine PREPARE computes all that is free of t, once for each row. Then a kernel goes in rounds: it runs
+a routine on a query for each row that is unfinished, acts on the answers in a loop that vectorises, and `sift`s the
+queries that need another round to the front.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numba
 import numpy as np
-from llvmlite import ir
 from numba import types
 
 from hatbox.arrays import Floats, Ints
-from hatbox.family.enclosing import SpanWriter
 from hatbox.family.forms import Form
 from hatbox.family.model import Model
 from hatbox.family.terms import ZERO, dependents, least
-from hatbox.graph.compiling import Writer, reported
-from hatbox.graph.nodes import CONSTANT, VARIABLE, Node, walk
-from hatbox.graph.program import Ranges
-from hatbox.intervals import arithmetic as iv
-from hatbox.jit import step
+from hatbox.graph.compiling.loops import FIRST_REGISTER, OWNER, WIDTH, run
+from hatbox.graph.compiling.machine import Machine, Routine
+from hatbox.graph.nodes import Node, walk
+from hatbox.jit import lean_kernel, step
 
-#: Places in `work`, each of two numbers. A routine's results come first, and what PREPARE keeps follows the inputs.
-#: LOW and HIGH are the ends in x, and FIRST and LAST those in t.
-LOW, HIGH, FIRST, LAST, SLACK, SHIFT, WHOLE, INPUTS = range(8, 24, 2)
-#: Places in `code`. Each kind of kernel adds its own routines after POINT, which encloses the log-density.
-COORDINATE, DISCRETE, STREAM, PARAMETERS, WORK_SIZE, PREPARE, POINT = range(7)
+
+def numbered(start: int, stop: int, step: int = 1) -> list[int]:
+    """A range of NumPy's integers. Numba would compile a function afresh for each Python constant that it is passed."""
+    return cast(list[int], list(np.arange(start, stop, step)))
+
+
+#: Rows that a query carries with it, besides its OWNER: its interval of t, the INDEX of its draw, and the OUTCOME and
+#: log-height of its latest proposal. Each kind of kernel keeps its own state from CARRIED on.
+T, _, INDEX, OUTCOME, LEVEL, CARRIED = numbered(FIRST_REGISTER, FIRST_REGISTER + 6)
+#: Rows that hold only until the next `sift`, which reads the flag AGAIN. `hats` uses those from PASSING on.
+AGAIN, PASSING = CARRIED + 17, CARRIED + 18
+#: Registers for the results of a routine.
+VALUE, SLOPE, THIRD, FOURTH = range(PASSING + 7, PASSING + 15, 2)
+#: Registers in the owner's column. LOW and HIGH are the ends in x, and FIRST and LAST those in t. The INPUTS are the
+#: parameters and then any offsets, and what PREPARE keeps follows them.
+LOW, HIGH, FIRST, LAST, SLACK, SHIFT, INPUTS = range(FOURTH + 2, FOURTH + 16, 2)
+#: Places in `code`. POSITION gives x, and POINT the log-density. Each kind of kernel adds its own routines after that.
+LOGARITHMIC, DISCRETE, PARAMETERS, PREPARE, POSITION, POINT = range(Machine.HEADER, Machine.HEADER + 6)
+
+(NO_ROWS,) = numbered(0, 1)
 
 #: Kernels stay within these. A row with more than a trace of mass beyond them is left to the general prover.
 _REACH, _LOG_REACH, _WHOLE_REACH = 1e300, 690.0, 2.0**53
-_SIGNATURE = types.void(types.CPointer(types.float64), types.float64, types.float64)
-
-
-class Routine(NamedTuple):
-    """Each root is stored as two bounds or, by a plain `Writer`, as one float."""
-
-    roots: Sequence[Node]
-    writer: type[Writer]
 
 
 class Recipe(NamedTuple):
-    """What a kernel needs of a family."""
+    """What a kernel needs of a family: routines from POINT on, each given by up to four graphs."""
 
-    routines: Sequence[Routine]
-    #: A slack that PREPARE encloses over the whole domain.
-    whole: Node
+    in_intervals: Sequence[Sequence[Node]]
+    in_floats: Sequence[Sequence[Node]] = ()
     #: Inputs that follow the parameters, and what they take off the log-density.
     offsets: Sequence[Node] = ()
     shift: Node = ZERO
 
 
-class Compiled:
-    """Holds the machine code of a recipe, with its addresses in `code`, or raises `UncompilableError`."""
-
-    def __init__(self, model: Model, form: Form, recipe: Recipe, coordinate: int, stream: int) -> None:
-        t, inputs = form.t, [*model.parameters, *recipe.offsets]
-        kept = _free_parts([recipe.whole, *[root for each in recipe.routines for root in each.roots]], t)
-        places = {node: INPUTS + 2 * i for i, node in enumerate([*inputs, *kept])}
-        spans = {node: f"(work[{i}], work[{i + 1}])" for node, i in places.items()}
-        slack = least([each for each in form.slacks if each not in form.varying_slacks])
-        header = [*model.ends, *form.ends, slack, recipe.shift, *kept]
-        with reported():
-            writer = SpanWriter()
-            outputs = [*range(LOW, WHOLE, 2), *[places[node] for node in kept]]
-            lines = _lines(writer, header, {node: spans[node] for node in inputs}, outputs)
-            domain = {t: f"(work[{FIRST + 1}], work[{LAST}])"} | _known_ranges(recipe.whole, form)
-            self._functions = [_function(writer, lines + _lines(writer, [recipe.whole], spans | domain, [WHOLE]))]
-            for roots, kind in recipe.routines:
-                self._functions.append(_function(each := kind(), _lines(each, roots, spans | {t: "(a, b)"}, None)))
-        settings = coordinate, model.discrete, stream, len(model.parameters), INPUTS + 2 * len(places)
-        self.code = np.array([*settings, *[each.address for each in self._functions]], np.int64)
+def assemble(model: Model, form: Form, recipe: Recipe) -> Machine:
+    graphs = [([form.x], False), *[(each, True) for each in recipe.in_intervals]]
+    graphs += [(each, False) for each in recipe.in_floats]
+    inputs = [*model.parameters, *recipe.offsets]
+    kept = _free_parts([root for roots, _ in graphs for root in roots], form.t)
+    places = {node: INPUTS + 2 * i for i, node in enumerate([*inputs, *kept])}
+    slack = least([each for each in form.slacks if each not in form.varying_slacks])
+    prepared = dict(zip(range(LOW, INPUTS, 2), [*model.ends, *form.ends, slack, recipe.shift], strict=True))
+    routines = [Routine(prepared | {places[node]: node for node in kept}, {node: places[node] for node in inputs})]
+    for roots, spans in graphs:
+        routines.append(Routine(dict(zip(range(VALUE, LOW, 2), roots, strict=False)), {form.t: T}, places, spans))
+    return Machine(routines, INPUTS + 2 * len(places), [form.logarithmic, model.discrete, len(model.parameters)])
 
 
 def _free_parts(roots: Sequence[Node], t: Node) -> list[Node]:
@@ -82,42 +78,6 @@ def _free_parts(roots: Sequence[Node], t: Node) -> list[Node]:
     inner = walk([root for root in roots if root not in free], skip=free)
     parts = dict.fromkeys([*roots, *(arg for node in inner for arg in node.args)])
     return [node for node in parts if node.args and node in free]
-
-
-def _known_ranges(root: Node, form: Form) -> dict[Node, str]:
-    """On a fixed domain, what depends on t alone has the same range in every row."""
-    if any(end.op is not CONSTANT for end in form.ends):
-        return {}
-    ranges, known = Ranges({form.t: iv.span(*[end.payload for end in form.ends])}), {form.t}
-    for node in walk([root]):
-        if node.op is not VARIABLE and known.issuperset(node.args):
-            known.add(node)
-    return {node: str(tuple(ranges[node].ravel().tolist())) for node in known if node.args and node.rows == 1}
-
-
-def _lines(writer: Writer, roots: Sequence[Node], spans: dict[Node, str], outputs: Sequence[int] | None) -> list[str]:
-    if not isinstance(writer, SpanWriter):
-        lines, results = writer.statements(roots, {node: f"{span}[0]" for node, span in spans.items()})
-        return lines + [f"work[{i}] = {result}" for i, result in enumerate(results)]
-    lines, results = writer.statements(roots, {node: writer.load(span) for node, span in spans.items()})
-    stores = zip(outputs or range(0, LOW, 2), map(writer.store, results), strict=False)
-    return lines + [f"work[{i}], work[{i + 1}] = {result}" for i, result in stores]
-
-
-def _function(writer: Writer, lines: Sequence[str]) -> Any:
-    return numba.cfunc(_SIGNATURE, error_model="numpy", _nrt=False)(writer.define(["work", "a", "b"], lines))
-
-
-@numba.extending.intrinsic  # type: ignore[untyped-decorator]
-def run(_context: Any, address: Any, work: Any, _a: Any, _b: Any) -> Any:
-    """Call a routine."""
-
-    def build(context: Any, builder: Any, _signature: Any, operands: Any) -> Any:
-        data = context.make_array(work)(context, builder, operands[1]).data
-        kind = ir.FunctionType(ir.VoidType(), [data.type, ir.DoubleType(), ir.DoubleType()])
-        builder.call(builder.inttoptr(operands[0], kind.as_pointer()), [data, *operands[2:]])
-
-    return types.void(types.int64, work, types.float64, types.float64), build
 
 
 @numba.extending.intrinsic  # type: ignore[untyped-decorator]
@@ -135,36 +95,61 @@ def stack(_context: Any, _count: Any, dtype: Any) -> Any:
     return kind(types.int64, dtype), build
 
 
+@numba.extending.intrinsic  # type: ignore[untyped-decorator]
+def widened(_context: Any, work: Any) -> Any:
+    """The same array, known to be WIDTH wide. Only so can LLVM tell that its rows lie apart, and vectorise."""
+
+    def build(context: Any, builder: Any, _signature: Any, operands: Any) -> Any:
+        array = context.make_array(work)(context, builder, operands[0])
+        array.shape = builder.insert_value(array.shape, context.get_constant(types.intp, WIDTH), 1)
+        return array._getvalue()
+
+    return work(work), build
+
+
 @step
-def load(rows: Floats, i: int, work: Floats) -> bool:
-    """Make row i the input, and say whether it was that already."""
-    same = True
+def load(rows: Floats, i: int, index: int, work: Floats, row: int) -> None:
+    """Make column i of the parameters a row of the batch. The INDEX of its draw is kept as the bits of a float."""
+    work[INDEX, row] = np.int64(index).view(np.float64)
     for j in range(len(rows)):
-        same &= work[INPUTS + 2 * j] == rows[j, i]
-        work[INPUTS + 2 * j] = work[INPUTS + 2 * j + 1] = rows[j, i] + 0.0  # one zero, whatever its sign
-    return same
+        work[INPUTS + 2 * j, row] = work[INPUTS + 2 * j + 1, row] = rows[j, i] + 0.0  # one zero, whatever its sign
+
+
+@lean_kernel
+def sift(work: Floats, count: int, carried: int) -> int:
+    """Move the queries that are flagged AGAIN ahead of the rest, with their rows up to `carried`, and count them."""
+    work, front = widened(work), 0
+    for j in range(count):
+        if work[AGAIN, j]:
+            for k in range(OWNER, carried if front < j else OWNER):
+                work[k, front], work[k, j] = work[k, j], work[k, front]
+            front += 1
+    return front
 
 
 @step
 def reach(code: Ints) -> tuple[float, float]:
-    if code[COORDINATE]:
+    if code[LOGARITHMIC]:
         return -_REACH, _LOG_REACH
     return (-_WHOLE_REACH, _WHOLE_REACH) if code[DISCRETE] else (-_REACH, _REACH)
 
 
-@step
-def prepare(code: Ints, work: Floats) -> bool:
-    """Run PREPARE, and say whether the row passes. The domain of t is then from work[FIRST] to work[LAST]."""
-    run(code[PREPARE], work, 0.0, 0.0)
-    # An end that is a formula may have been rounded, and the inner bound on it is the one that is safe.
-    first, last = work[FIRST + 1], work[LAST]
-    sound = work[SLACK] >= 0 and (code[DISCRETE] != 0 or work[LOW + 1] < work[HIGH])
-    for j in range(code[PARAMETERS]):
-        sound &= work[INPUTS + 2 * j] == work[INPUTS + 2 * j]
-    if code[DISCRETE]:
-        first, last = np.ceil(first), np.floor(last)
-        sound = sound and first == np.ceil(work[FIRST]) and last == np.floor(work[LAST + 1])
-    work[FIRST], work[LAST] = first, last
-    lowest, highest = reach(code)
-    sound = sound and (first == -np.inf or lowest < first < highest) and (last == np.inf or lowest < last < highest)
-    return bool(sound and (first < last or (code[DISCRETE] != 0 and first == last)))
+@lean_kernel
+def prepare(code: Ints, work: Floats, rows: int, carried: int) -> int:
+    """Run PREPARE, and give each row a query on its whole domain. `sift` out those that pass, and count them."""
+    run(code, work, code[PREPARE], rows)
+    work, discrete, (lowest, highest) = widened(work), code[DISCRETE], reach(code)
+    for j in range(rows):
+        # An end that is a formula may have been rounded, and the inner bound on it is the one that is safe.
+        first, last = work[FIRST + 1, j], work[LAST, j]
+        sound = (work[LOW + 1, j] < work[HIGH, j]) & (first < last)
+        if discrete:
+            first, last = np.ceil(first), np.floor(last)
+            sound = (first == np.ceil(work[FIRST, j])) & (last == np.floor(work[LAST + 1, j])) & (first <= last)
+        sound &= (first == -np.inf) | ((lowest < first) & (first < highest))
+        sound &= (last == np.inf) | ((lowest < last) & (last < highest))
+        work[OWNER, j], work[T, j], work[T + 1, j], work[AGAIN, j] = j, first, last, sound & (work[SLACK, j] >= 0)
+    for k in range(INPUTS, INPUTS + 2 * code[PARAMETERS], 2):
+        for j in range(rows):
+            work[AGAIN, j] *= work[k, j] == work[k, j]
+    return sift(work, rows, carried)

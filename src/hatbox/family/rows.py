@@ -13,11 +13,9 @@ from hatbox.engine.chunks import Chunks, thread_count
 from hatbox.engine.source import Counts, Source
 from hatbox.errors import HatboxError
 from hatbox.family import general, paths
-from hatbox.family.enclosing import has_rule
-from hatbox.family.hats import DONE, DRAW, STATE
+from hatbox.family.hats import DONE, DRAW, REPORT_ROWS, STATE
 from hatbox.family.model import Model
-from hatbox.family.terms import dependents
-from hatbox.graph.nodes import walk
+from hatbox.graph.compiling.machine import watching
 from hatbox.graph.program import Program
 from hatbox.progress import Progress
 
@@ -33,13 +31,7 @@ class Rows:
 
     def __init__(self, model: Model) -> None:
         self.model, self.dtype = model, np.dtype(np.int64 if model.discrete else np.float64)
-        # A function of the parameters alone that has no compiled form is computed beforehand, as a further parameter.
-        varying, nodes = dependents(model.root, model.x), walk([model.root, *model.ends])
-        derived = [
-            node for node in nodes if node.args and node not in varying and node.rows == 1 and not has_rule(node)
-        ]
-        self._derived = Program(derived, model.parameters) if derived else None
-        self._paths = paths.plan(model.with_derived(derived))
+        self._paths = paths.plan(model)
         self._proof = lru_cache(_KEPT_PROOFS)(lambda row: general.source(model, np.array(row)))
         self._cost = _QUICKEST_ROW + 10 * Program([model.root], [model.x, *model.parameters]).cost
 
@@ -48,7 +40,7 @@ class Rows:
 
     def one(self, key: int, row: Sequence[Any]) -> tuple[Any, str]:
         """Draw 0 alone, and the method that made it."""
-        rows, report = np.array(row, float)[:, None], np.zeros((4, 1))
+        rows, report = np.array(row, float)[:, None], np.zeros((REPORT_ROWS, 1))
         if method := self._compiled(key, 0, rows, report):
             draw = report[DRAW, 0]
             return (np.int64(draw) if self.model.discrete else draw), method
@@ -69,7 +61,8 @@ class Rows:
 
         def work(begin: int, end: int) -> Counts:
             try:
-                self._block(key, begin, _gather(columns, begin, end), flat[begin:end], shape, failures)
+                with watching(failures):
+                    self._block(key, begin, _gather(columns, begin, end), flat[begin:end], shape, failures)
             except BaseException as failure:
                 failures.append(failure)
                 raise
@@ -83,7 +76,7 @@ class Rows:
         self, key: int, start: int, rows: Floats, out: NDArray[Any], shape: tuple[int, ...], failures: Sized
     ) -> None:
         """Draw for a block of rows. The slow ones are abandoned once another thread has `failures`."""
-        report = np.zeros((4, len(out)))
+        report = np.zeros((REPORT_ROWS, len(out)))
         done = self._compiled(key, start, rows, report)
         out[:] = report[DRAW]
         if done:
@@ -97,8 +90,6 @@ class Rows:
 
     def _compiled(self, key: int, start: int, rows: Floats, report: Floats) -> str:
         """Try each path on the rows that are left. Return the last method, if there are then none."""
-        if self._derived:
-            rows = np.vstack([rows, *self._derived.values(*rows)])
         for path in self._paths:
             for method, kernel in path.kernels():
                 left = kernel(key, start, rows, report)

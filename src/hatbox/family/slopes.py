@@ -22,7 +22,7 @@ def derivative(root: Node, t: Node, amend: Callable[[Node, Slopes], Node | None]
     for node in walk([root]):
         if any(arg in slopes for arg in node.args):
             slopes[node] = chain_rule(node, slopes)
-            slopes[node] = _of_power(node, slopes) or amend(node, slopes) or slopes[node]
+            slopes[node] = _of_power(node, slopes) or _of_softplus(node, slopes) or amend(node, slopes) or slopes[node]
     return slopes.get(root, ZERO)
 
 
@@ -48,6 +48,13 @@ def _of_power(node: Node, slopes: Slopes) -> Node | None:
         return None
     base, exponent = node.args
     return exponent * base ** (exponent - 1) * slopes[base]
+
+
+def _of_softplus(node: Node, slopes: Slopes) -> Node | None:
+    if node.op is not op.logaddexp or all(arg in slopes for arg in node.args):
+        return None
+    fixed, varying = sorted(node.args, key=slopes.__contains__)
+    return op.logistic(varying - fixed) * slopes[varying]
 
 
 def _of_hyperbola(t: Node, node: Node, slopes: Slopes) -> Node | None:

@@ -1,51 +1,62 @@
-"""Adaptive rejection sampling, with a fresh hat for each row.
+"""Adaptive rejection sampling under two tangents, with a fresh hat for each row.
 
-Gilks and Wild, "Adaptive rejection sampling for Gibbs sampling", Applied Statistics 41 (1992).
+Gilks and Wild, "Adaptive rejection sampling for Gibbs sampling", Applied Statistics 41 (1992). They add a tangent at
+each rejected point. Here it replaces one of the two if that shrinks the hat, so that all rows do the same arithmetic.
 
 Intervals first prove that the row's log-density is concave on its whole domain. Every tangent then lies above it. The
 search for good points runs in floats and affects only speed; the tangents themselves are enclosed in intervals.
 """
 
 import math
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
 from hatbox.arrays import Floats, Ints
-from hatbox.envelope.outline import record
 from hatbox.family import hats, slopes
 from hatbox.family import terms as sums
-from hatbox.family.balls import BallWriter
 from hatbox.family.forms import Form
-from hatbox.family.hats import DONE, LOG_NEGLIGIBLE, NOISE, PENDING, PIECE, STATE, cut
+from hatbox.family.hats import FALL, FAR, HEIGHT, LOG_NEGLIGIBLE, NOISE, PENDING, RATE, STATE, TOP, UP, cut
 from hatbox.family.routines import (
+    AGAIN,
+    CARRIED,
     DISCRETE,
-    FIRST,
-    LAST,
+    FOURTH,
+    NO_ROWS,
     POINT,
-    WHOLE,
-    WORK_SIZE,
+    SLOPE,
+    THIRD,
+    VALUE,
     Recipe,
-    Routine,
+    T,
     load,
+    numbered,
     prepare,
-    run,
-    stack,
+    reach,
+    sift,
+    widened,
 )
 from hatbox.family.terms import ONE, least
-from hatbox.graph.compiling import Writer
+from hatbox.graph import operations as op
+from hatbox.graph.compiling.exponentials import exp, log
+from hatbox.graph.compiling.loops import WIDTH, run
 from hatbox.graph.nodes import Node, constant
-from hatbox.graph.operations import exp
+from hatbox.intervals.rounding import EPSILON
 from hatbox.jit import lean_kernel, step
 
-TANGENT, GUIDE = POINT + 1, POINT + 2
+Four: TypeAlias = tuple[float, float, float, float]
 
-# At `place` the log-density is at most `value`, and its slope lies between `least` and `most`.
-_LINE = record(place="f8", value="f8", least="f8", most="f8")
-_MOST_LINES = 16
+TANGENT, CONCAVITY, GUIDE = range(POINT + 1, POINT + 4)
+
+# What a query carries: the ends of its domain, its mode and the scale there, and the log of its hat's mass.
+_FIRST, _LAST, _MODE, _SCALE, _MASS = range(CARRIED, CARRIED + 5)
+# Then four numbers for the search in hand, and four for each tangent: a place, the most that the log-density is there,
+# and the least and the most that its slope is.
+_SEARCH, _LEFT, _RIGHT, _END = numbered(_MASS + 1, AGAIN + 1, 4)
+
 _MOST_STEPS = 200
 _MOST_ATTEMPTS = 200
-# A new tangent costs as much as a few attempts, so the first rejections add none.
+# A new tangent costs as much as a few attempts, so the first rejections try none.
 _PATIENCE = 3
 # A tangent's slope times its distance from the mode is best at 1. Between these the acceptance has a fixed lower bound.
 _FLATTEST, _STEEPEST = 0.3, 3.0
@@ -55,15 +66,14 @@ def recipe(form: Form) -> Recipe:
     derivatives = [form.smooth]
     for _ in range(3):
         derivatives.append(slopes.derivative(derivatives[-1], form.t))
-    point, tangent = Routine(derivatives[:1], BallWriter), Routine(derivatives[:2], BallWriter)
-    guide = Routine([*derivatives[1:], constant(_is_solvable(derivatives[2], form.t))], Writer)
-    return Recipe([point, tangent, guide], whole=concavity(form))
+    guide = [*derivatives[1:], constant(_is_solvable(derivatives[2], form.t))]
+    return Recipe([derivatives[:1], derivatives[:2], [concavity(form)]], [guide])
 
 
 def _is_solvable(curvature: Node, t: Node) -> bool:
     """Whether it is a constant or an exponential, as that of a normal or a gamma density. One step finds that mode."""
     basis, *others = sums.collect(curvature, t) or [ONE]
-    return not others and (basis is ONE or (basis.op is exp and sums.linear_slope(basis.args[0], t) is not None))
+    return not others and (basis is ONE or (basis.op is op.exp and sums.linear_slope(basis.args[0], t) is not None))
 
 
 def concavity(form: Form) -> Node:
@@ -72,162 +82,209 @@ def concavity(form: Form) -> Node:
 
 
 @lean_kernel
-def draw(code: Ints, key: int, start: int, rows: Floats, report: Floats) -> int:
+def draw(code: Ints, work: Floats, stream: int, key: int, start: int, rows: Floats, report: Floats) -> int:
     """Draw for each pending row that is log-concave. Return how many rows are not done."""
-    work, lines, pieces = stack(code[WORK_SIZE], np.float64), stack(_MOST_LINES, _LINE), stack(_MOST_LINES, PIECE)
-    left = count = 0
+    work, loaded = widened(work), NO_ROWS
     for i in range(report.shape[1]):
         if report[STATE, i] == PENDING:
-            if not (load(rows, i, work) and count):
-                count = _first_lines(code, work, lines)
-                count = count if count and _build(code, work, lines, count, pieces) else 0
-            if count and _adapt(code, work, lines, count, pieces, key, start + i, report, i):
-                count = 0  # the same row may come next, and must not profit from these rejections
-        left += report[STATE, i] != DONE
-    return left
+            load(rows, i, start + i, work, loaded)
+            loaded += 1
+        if loaded == WIDTH or i == report.shape[1] - 1:
+            count = concave = _keep_concave(code, work, prepare(code, work, loaded, CARRIED))
+            _find_modes(code, work, count)
+            for side in range(_LEFT, _END, 4):
+                _flank(code, work, count, side)
+            for number in range(_MOST_ATTEMPTS):
+                if not count:
+                    break
+                if number > _PATIENCE:
+                    _adapt(code, work, count)
+                hats.roll(work, count, key, number, stream)
+                _choose_pieces(code, work, count)
+                count = hats.attempt(code, work, count, _END)
+            hats.deliver(code, work, concave, start, report)
+            loaded = 0
+    return hats.unfinished(report, 0, report.shape[1])
 
 
 @step
-def _adapt(
-    code: Ints, work: Floats, lines: Any, count: int, pieces: Any, key: int, index: int, report: Floats, i: int
-) -> bool:
-    """Make attempts, adding a tangent at each rejected point. Return whether the hat has changed."""
-    for attempt in range(_MOST_ATTEMPTS):
-        t, level = hats.point_under(code, pieces, count, key, index, attempt)
-        if hats.decide(code, work, t, level, report, i):
-            return attempt > _PATIENCE
-        if attempt >= _PATIENCE and count < _MOST_LINES and _touch(code, work, t, lines[count]):
-            count = _insert(lines, count)
-            if not _build(code, work, lines, count, pieces):
-                break
-    return True
+def _get(work: Floats, first: int, j: int) -> Four:
+    return work[first, j], work[first + 1, j], work[first + 2, j], work[first + 3, j]
 
 
 @step
-def _insert(lines: Any, count: int) -> int:
-    """Move the line after the last into its place."""
-    for k in range(count, 0, -1):
-        a, b = lines[k - 1], lines[k]
-        if a.place > b.place:
-            a.place, a.value, a.least, a.most, b.place, b.value, b.least, b.most = (
-                b.place, b.value, b.least, b.most, a.place, a.value, a.least, a.most,
-            )  # fmt: skip
-    return count + 1
+def _put(work: Floats, first: int, j: int, numbers: Four) -> None:
+    work[first, j], work[first + 1, j], work[first + 2, j], work[first + 3, j] = numbers
 
 
 @step
-def _touch(code: Ints, work: Floats, t: float, line: Any) -> bool:
-    """Enclose the tangent at t, and say whether it is of any use."""
-    run(code[TANGENT], work, t, t)
-    line.place, line.value, line.least, line.most = t, work[1], work[2], work[3]
-    return bool(work[1] - work[0] < NOISE and work[3] - work[2] < np.inf)
+def _keep_concave(code: Ints, work: Floats, count: int) -> int:
+    run(code, work, code[CONCAVITY], count)
+    for j in range(count):
+        work[AGAIN, j] = work[VALUE, j] >= 0
+    return sift(work, count, CARRIED)
 
 
 @step
-def _first_lines(code: Ints, work: Floats, lines: Any) -> int:
-    """Prove the row concave, and find a tangent on each side of its mode. Return how many, or 0 on failure."""
-    if not (prepare(code, work) and work[WHOLE] >= 0):
-        return 0
-    first, last = work[FIRST], work[LAST]
-    if first == last:
-        return int(_touch(code, work, first, lines[0]))
-    mode, scale = _find_mode(code, work)
-    count = 0
-    for direction, room in (-1.0, mode - first), (1.0, last - mode):
-        if room != 0:
-            if not _flank(code, work, mode, direction, scale, room, lines[count]):
-                return 0
-            count += 1
-    return count
-
-
-@step
-def _find_mode(code: Ints, work: Floats) -> tuple[float, float]:
-    """A point near the mode, and a guess at the scale there. Each step solves ``slope = a + b * exp(k * t)``."""
-    first, last = low, high = work[FIRST], work[LAST]
-    t, rise, fall = cut(low, high), np.inf, np.inf
-    for count in range(_MOST_STEPS):
-        run(code[GUIDE], work, t, t)
-        slope, bend, third, is_solvable = work[0], abs(work[1]), work[2], work[3]
-        if slope == 0 or slope * slope < 0.1 * bend < np.inf or (t == last if slope > 0 else t == first):
-            return t, 1 / (abs(slope) + math.sqrt(bend))
-        if slope > 0:
-            low, rise = t, slope
-        else:
-            high, fall = t, -slope
-        if (high - low) * max(rise, fall) < 1:
-            return t, 1 / min(rise, fall)
-        # The curvature at the solution, over that here, less 1.
-        move, growth = slope / bend, -third * slope / (bend * bend)
-        if abs(growth) > 1e-3 and growth > -1:
-            move = math.log(1 + growth) * (-bend / third)
-        following = min(max(t + move, first), last)
-        is_close = abs(growth) < 0.05 and slope * slope < 25 * bend
-        if low < following < high and (is_close or (is_solvable and -0.999999 < growth < 1e9)):
-            return following, 1 / math.sqrt(bend * (1 + growth))
-        untried = (following == first and rise == np.inf) or (following == last and fall == np.inf)
-        trusted = (low < following < high or untried) and following != t and (count < 6 or count % 2 == 1)
-        t = following if trusted and abs(following) < np.inf else cut(low, high)
-        if not low <= t <= high or abs(t) == np.inf:
+def _find_modes(code: Ints, work: Floats, count: int) -> None:
+    """Find a point near each mode, and guess the scale there."""
+    for j in range(count):
+        first, last = work[_FIRST, j], work[_LAST, j] = work[T, j], work[T + 1, j]
+        work[_MODE, j] = np.nan
+        _put(work, _SEARCH, j, (first, last, np.inf, np.inf))
+    for steps in range(_MOST_STEPS):
+        if not count:
             break
-    return t, 1.0
+        for j in range(count):
+            low, high = work[_SEARCH, j], work[_SEARCH + 1, j]
+            work[T, j] = work[_MODE, j] if work[_MODE, j] == work[_MODE, j] else min(max(cut(low, high), low), high)
+        run(code, work, code[GUIDE], count)
+        for j in range(count):
+            guide = work[VALUE, j], work[SLOPE, j], work[THIRD, j], work[FOURTH, j]
+            domain, careful = (work[_FIRST, j], work[_LAST, j]), steps >= 6 and steps % 2 == 0
+            t, scale, bracket = _approach_mode(work[T, j], guide, _get(work, _SEARCH, j), domain, careful)
+            work[_MODE, j], work[_SCALE, j] = t, scale
+            work[AGAIN, j] = (scale < 0) & (abs(work[T, j]) < np.inf)
+            _put(work, _SEARCH, j, bracket)
+        count = sift(work, count, _LEFT)
 
 
 @step
-def _flank(code: Ints, work: Floats, mode: float, direction: float, distance: float, room: float, line: Any) -> bool:
-    """Find a tangent on one side that is neither too flat nor too steep."""
-    distance = min(distance if 0 < distance < np.inf else 1.0, room / 2)
-    too_near, too_far, stride = 0.0, np.inf, 2.0
+def _approach_mode(
+    t: float, guide: Four, bracket: Four, domain: tuple[float, float], careful: bool
+) -> tuple[float, float, Four]:
+    """One step towards the mode, which solves ``slope = a + b * exp(k * t)``, or gives NaN if that is not trusted.
+
+    The mode lies between the bracket's `low` and `high`, where the slopes have the sizes `rise` and `fall`. Return the
+    next t, the scale if the search is over or else -1, and the next bracket.
+    """
+    (slope, bend, third, is_solvable), (low, high, rise, fall), (first, last) = guide, bracket, domain
+    bend = abs(bend)
+    low, high, rise, fall = bracket = (t, high, slope, fall) if slope > 0 else (low, t, rise, -slope)
+    move = slope / bend
+    growth = -third * move / bend  # the curvature at the solution, over that here, less 1
+    shrinkage = log(1 + growth) / growth
+    following = min(max(t + move * (shrinkage if (abs(growth) > 1e-3) & (growth > -1) else 1.0), first), last)
+
+    is_there = (slope == 0) | ((slope * slope < 0.1 * bend) & (bend < np.inf)) | (t == (last if slope > 0 else first))
+    stays = is_there | ((high - low) * max(rise, fall) < 1)
+    inside, is_close = (low < following) & (following < high), (abs(growth) < 0.05) & (slope * slope < 25 * bend)
+    lands = inside & (is_close | ((is_solvable > 0) & (growth > -0.999999) & (growth < 1e9)))
+    untried = ((following == first) & (rise == np.inf)) | ((following == last) & (fall == np.inf))
+    trusted = (inside | untried) & (following != t) & (abs(following) < np.inf) & (not careful)
+
+    root = math.sqrt(bend if is_there else bend * (1 + growth))
+    scale = 1 / (abs(slope) + root if is_there else min(rise, fall) if stays else root)
+    return t if stays else following if lands | trusted else np.nan, scale if stays | lands else -1.0, bracket
+
+
+@step
+def _flank(code: Ints, work: Floats, count: int, side: int) -> None:
+    """Find a tangent on one side of each mode, at most halfway to the end of the domain.
+
+    Both sides are found into _RIGHT, since a loop vectorises only over fixed rows. The first then moves to _LEFT.
+    """
+    direction, discrete = -1.0 if side == _LEFT else 1.0, code[DISCRETE]
+    for j in range(count):
+        scale = work[_SCALE, j] if (work[_SCALE, j] > 0) & (work[_SCALE, j] < np.inf) else 1.0
+        distance = min(scale, _halfway(work, j, direction))
+        work[T, j] = work[T + 1, j] = work[_MODE, j] + direction * distance
+        _put(work, _SEARCH, j, (distance, 0.0, np.inf, 2.0))
+        _put(work, _LEFT, j, _get(work, _RIGHT, j))
     for _ in range(_MOST_STEPS // 4):
-        useful = _touch(code, work, mode + direction * distance, line)
-        steepness = -direction * line.least * distance
-        if useful and steepness <= _STEEPEST and (steepness >= _FLATTEST or distance == room / 2):
-            return hats.resolves(code, mode, distance)
-        if useful and steepness < _FLATTEST:
-            too_near = distance
-        elif useful and distance < 1.2 * too_near:  # a kink lies between the two
-            return hats.resolves(code, mode, distance)
-        else:
-            too_far = distance
-        if too_near > 0 and too_far < np.inf:
-            distance = math.sqrt(too_near) * math.sqrt(too_far) if too_far > 1.1 * too_near else too_far
-        else:
-            distance, stride = min(distance * stride if too_near else distance / stride, room / 2), min(stride**2, 1e30)
-    return False
+        if not count:
+            break
+        run(code, work, code[TANGENT], count)
+        for j in range(count):
+            (place, value, least, most), search, mode = _tangent(work, j), _get(work, _SEARCH, j), work[_MODE, j]
+            steepness = -direction * least * search[0] if value < np.inf else np.inf
+            resolved = (search[0] == 0) | hats.resolves(mode, search[0], discrete)
+            work[AGAIN, j], search = _adjust(search, steepness, _halfway(work, j, direction))
+            work[T, j] = work[T + 1, j] = mode + direction * search[0]
+            _put(work, _RIGHT, j, (place, value if resolved else np.nan, least, most))
+            _put(work, _SEARCH, j, search)
+        count = sift(work, count, _END)
+
+
+@step
+def _halfway(work: Floats, j: int, direction: float) -> float:
+    return float(max(work[_LAST, j] - work[_MODE, j], 0.0) if direction > 0 else work[_MODE, j] - work[_FIRST, j]) / 2
+
+
+@step
+def _tangent(work: Floats, j: int) -> Four:
+    """What TANGENT found. One that is of no use gets an infinite value."""
+    useful = (work[VALUE + 1, j] - work[VALUE, j] < NOISE) & (work[SLOPE + 1, j] - work[SLOPE, j] < np.inf)
+    return work[T, j], work[VALUE + 1, j] if useful else np.inf, work[SLOPE, j], work[SLOPE + 1, j]
+
+
+@step
+def _adjust(search: Four, steepness: float, farthest: float) -> tuple[bool, Four]:
+    """Whether a tangent is too flat or too steep, and the search for another.
+
+    That has a `distance` from the mode, one known to be too `near` and one too `far`, and a factor by which to move.
+    """
+    distance, near, far, stride = search
+    flat, steep = (steepness < _FLATTEST) & (distance < farthest), not steepness <= _STEEPEST
+    at_kink = (steepness < np.inf) & (distance < 1.2 * near)
+    near, far = (distance, far) if flat else (near, distance)
+    following = min(distance * stride if near else distance / stride, farthest)
+    if (near > 0) & (far < np.inf):
+        following = near * math.sqrt(far / near) if far > 1.1 * near else far
+    return flat | (steep & (not at_kink) & (distance > 0)), (following, near, far, min(stride * stride, 1e30))
+
+
+@step
+def _adapt(code: Ints, work: Floats, count: int) -> None:
+    """Try the tangent at each rejected point in place of the one on that side, and keep whichever has less mass."""
+    run(code, work, code[TANGENT], count)
+    for j in range(count):
+        side = _LEFT if work[T, j] < work[_MODE, j] else _RIGHT
+        work[_SCALE, j] = work[_MASS, j]
+        _put(work, _SEARCH, j, _get(work, side, j))
+        _put(work, side, j, _tangent(work, j))
+    _choose_pieces(code, work, count)
+    for j in range(count):
+        if not work[_MASS, j] < work[_SCALE, j]:
+            _put(work, _LEFT if work[T, j] < work[_MODE, j] else _RIGHT, j, _get(work, _SEARCH, j))
 
 
 @lean_kernel
-def _build(code: Ints, work: Floats, lines: Any, count: int, pieces: Any) -> bool:
-    """Give each tangent a piece of the domain, and say whether the hat is finite. Any division would be valid."""
-    discrete, left, highest = code[DISCRETE], work[FIRST], -np.inf
-    for k in range(count):
-        line, right = lines[k], work[LAST]
-        if k < count - 1:
-            right = _crossing(line, lines[k + 1])
-            right = np.floor(right) if discrete else right
-        # One bound on the slope holds on each side. The shorter side pays for the difference.
-        behind, ahead = line.place - left, right - line.place
-        slope = line.most if ahead > behind else line.least
-        allowance = (line.most - line.least) * max(min(behind, ahead), 0.0)
-        top, far = (left, right) if slope < 0 else (right, left)
-        climb = slope * (top - line.place)
-        height = hats.raised(line.value + allowance + climb, abs(line.value) + abs(climb))
-        extent = hats.shape(pieces[k], top, far, height, abs(slope), discrete)
-        if not (extent < np.inf and height < np.inf and hats.log_share_beyond(code, pieces[k]) < LOG_NEGLIGIBLE):
-            return False
-        pieces[k].end = extent if left <= right else 0.0
-        highest = max(highest, height) if left <= right else highest
-        left = max(left, right + discrete)
-    total = 0.0
-    for k in range(count):
-        piece = pieces[k]
-        mass = piece.end * (math.exp(piece.height - highest) if piece.height < highest else 1.0)
-        piece.start, piece.end, total = total, total + mass, total + mass
-    return 0 < total < np.inf
+def _choose_pieces(code: Ints, work: Floats, count: int) -> None:
+    """Divide each domain between the two tangents, and choose a part by its mass. Any division would be valid."""
+    work, discrete, limits = widened(work), code[DISCRETE], reach(code)
+    for j in range(count):
+        a, b = _get(work, _LEFT, j), _get(work, _RIGHT, j)
+        a, b = b if a[1] == np.inf else a, a if b[1] == np.inf else b
+        offset = (b[1] - a[1] - b[2] * (b[0] - a[0])) / (a[2] - b[2])
+        border = min(a[0] + offset, b[0]) if offset > 0 else a[0]
+        border = min(max(np.floor(border) if discrete else border, work[_FIRST, j]), work[_LAST, j])
+        left, left_mass = _piece(a, work[_FIRST, j], border, discrete, limits)
+        right, right_mass = _piece(b, border + discrete, work[_LAST, j], discrete, limits)
+        highest, ratio = max(left[2], right[2]), exp(-abs(left[2] - right[2]))
+        left_mass *= ratio if left[2] < highest else 1.0
+        right_mass *= ratio if right[2] < highest else 1.0
+        total = left_mass + right_mass
+        target, finite = work[UP, j] * total, (total > 0) & (total < np.inf)
+        top, work[FAR, j], work[HEIGHT, j], work[RATE, j], work[FALL, j] = left if target < left_mass else right
+        share = target / left_mass if target < left_mass else (target - left_mass) / right_mass
+        work[TOP, j], work[UP, j] = top if finite else np.nan, max(share, EPSILON / 4)
+        work[_MASS, j] = highest + log(total) if finite else np.nan
 
 
 @step
-def _crossing(a: Any, b: Any) -> float:
-    width = b.place - a.place
-    offset = (b.value - a.value - b.least * width) / (a.least - b.least)
-    return float(min(a.place + offset, b.place) if offset > 0 else a.place)
+def _piece(
+    tangent: Four, left: float, right: float, discrete: int, limits: tuple[float, float]
+) -> tuple[tuple[float, float, float, float, float], float]:
+    """The piece of hat that a tangent gives from `left` to `right`, and its mass over its height. NaN if unusable."""
+    place, value, least, most = tangent
+    # One bound on the slope holds on each side of the place. The shorter side pays for the difference.
+    behind, ahead = place - left, right - place
+    slope = most if ahead > behind else least
+    allowance = (most - least) * max(min(behind, ahead), 0.0)
+    top, far = (left, right) if slope < 0 else (right, left)
+    climb = slope * (top - place)
+    height = hats.raised(value + allowance + climb, abs(value) + allowance + abs(climb))
+    rate, fall, mass = hats.shape(right - left + discrete, abs(slope), discrete)
+    usable = (height < np.inf) & (hats.log_share_beyond(top, far, rate, limits) < LOG_NEGLIGIBLE)
+    return (top, far, height if mass > 0 else -np.inf, rate, fall), mass if usable else np.nan

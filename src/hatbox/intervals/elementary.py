@@ -11,15 +11,15 @@ from hatbox.intervals.shapes import Monotone
 
 exp = Monotone(np.exp, {-inf: 0, 0: 1, inf: inf})
 log = Monotone(np.log, {0: -inf, 1: 0, inf: inf})
-_sqrt = Monotone(np.sqrt, {0: 0, 1: 1, inf: inf}, Accuracy(2 * EPSILON))
+sqrt = Monotone(np.sqrt, {0: 0, 1: 1, inf: inf}, Accuracy(2 * EPSILON))
 # The rounding of a difference of up to 745 is magnified that much by the exponential.
-_EXP_OF_DIFFERENCE = Accuracy(800 * EPSILON)
+EXP_OF_DIFFERENCE = Accuracy(800 * EPSILON)
 
 
 def power(exponent: float, x: Interval) -> Interval:
     """Enclose a constant power. Unless it is whole, negative bases are left out."""
     if exponent == 0.5:
-        return _sqrt(x)
+        return sqrt(x)
     if not exponent.is_integer():
         return _positive_power(exponent)(x)
     if exponent < 0:
@@ -52,7 +52,7 @@ def raised(base: Interval, exponent: Interval) -> Interval:
 
 def logaddexp(a: Interval, b: Interval) -> Interval:
     smaller, larger = np.minimum(a, b), np.maximum(a, b)
-    excess = pad(np.log1p(np.exp(smaller - larger)), _EXP_OF_DIFFERENCE)
+    excess = pad(np.log1p(np.exp(smaller - larger)), EXP_OF_DIFFERENCE)
     return add(larger, np.where(smaller == -inf, 0.0, np.minimum(np.maximum(excess, 0.0), 0.7)))
 
 

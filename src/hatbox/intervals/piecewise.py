@@ -11,23 +11,6 @@ from hatbox.intervals import arithmetic as iv
 from hatbox.intervals.arithmetic import Interval
 
 
-def piece_at(breaks: Floats, right: bool, x: float) -> int:
-    """`Piecewise.piece` for one number, in a form that Numba compiles."""
-    low, high = 0, len(breaks)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if breaks[middle] < x or (right and breaks[middle] == x) else (low, middle)
-    return low
-
-
-def value_at(breaks: Floats, coefficients: Floats, origins: Floats, right: bool, x: float) -> float:
-    """A `Piecewise` at one number, in a form that Numba compiles."""
-    piece, y = piece_at(breaks, right, x), 0.0
-    for k in range(len(coefficients)):
-        y = (y * (x - origins[piece]) if y else 0.0) + coefficients[k, piece]
-    return y if x == x else x
-
-
 class Piecewise:
     """A function made of ``len(breaks) + 1`` polynomials, the first and last of which reach to infinity.
 
@@ -48,11 +31,6 @@ class Piecewise:
         self.coefficients = np.array(coefficients, dtype=float, ndmin=2)
         self.origins = np.zeros(len(self.breaks) + 1) + np.asarray(origins, dtype=float)
         self.smoothness, self.side = smoothness, side
-
-    @property
-    def fields(self) -> tuple[Floats, Floats, Floats, bool]:
-        """The first arguments of `value_at`."""
-        return self.breaks, self.coefficients, self.origins, self.side == "right"
 
     def piece(self, x: Floats) -> Ints:
         return np.searchsorted(self.breaks, x, side=self.side)

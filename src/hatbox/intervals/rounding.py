@@ -92,7 +92,7 @@ def _spread(a: Interval, shape: tuple[int, ...]) -> Floats:
 
 
 @numba.extending.intrinsic  # type: ignore[untyped-decorator]
-def _fused(_context: Any, a: Any, b: Any, c: Any) -> Any:
+def fused(_context: Any, a: Any, b: Any, c: Any) -> Any:
     """``a * b + c`` with a single rounding."""
     return a(a, b, c), lambda _context, builder, _signature, operands: builder.fma(*operands)
 
@@ -131,7 +131,7 @@ def _known_ends(low: float, high: float) -> tuple[float, float]:
 @step
 def _product_down(a: float, b: float) -> float:
     product = a * b
-    exact = ((_fused(a, b, -product) >= 0) & (abs(product) > _FAINT)) | (abs(a) == np.inf) | (abs(b) == np.inf)
+    exact = ((fused(a, b, -product) >= 0) & (abs(product) > _FAINT)) | (abs(a) == np.inf) | (abs(b) == np.inf)
     rounded = product if exact else _below(product)
     return 0.0 if (a == 0) | (b == 0) else rounded
 
@@ -140,7 +140,7 @@ def _product_down(a: float, b: float) -> float:
 def _quotient_down(a: float, b: float) -> float:
     """For ``b >= 0``."""
     quotient = a / abs(b)
-    exact = (_fused(-quotient, b, a) >= 0) & (min(abs(a), abs(quotient)) > _FAINT)
+    exact = (fused(-quotient, b, a) >= 0) & (min(abs(a), abs(quotient)) > _FAINT)
     rounded = quotient if exact | (abs(a) == np.inf) | (b == np.inf) | (b == 0) else _below(quotient)
     return 0.0 if a == 0 else rounded if quotient == quotient else -np.inf
 
@@ -223,13 +223,16 @@ def _total_down(terms: Floats, sign: float) -> float:
     return total
 
 
+@step
+def total_ends(lows: Floats, highs: Floats) -> tuple[float, float]:
+    return _known_ends(_total_down(lows, 1.0), -_total_down(highs, -1.0))
+
+
 @kernel
 def _total(x: Interval) -> Interval:
     out = np.empty((2, 1, x.shape[2]))
     for cell in range(x.shape[2]):
-        out[0, 0, cell], out[1, 0, cell] = _known_ends(
-            _total_down(x[0, :, cell], 1.0), -_total_down(x[1, :, cell], -1.0)
-        )
+        out[0, 0, cell], out[1, 0, cell] = total_ends(x[0, :, cell], x[1, :, cell])
     return out
 
 

@@ -10,7 +10,7 @@ from hatbox.graph.nodes import Node, Operand, Operation, as_node
 from hatbox.graph.operations.arithmetic import divide, multiply, negative
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals import wide
-from hatbox.intervals.piecewise import Piecewise, value_at
+from hatbox.intervals.piecewise import Piecewise
 from hatbox.intervals.shapes import Enclosure
 
 #: The slope of a step function, given its value.
@@ -60,7 +60,6 @@ piecewise: Operation = Operation(
         piecewise(x, payload=y.payload.derivative) * dx
         + (0.0 if y.payload.smoothness else jump(piecewise(x, payload=y.payload.numbering)))
     ),
-    scalar=value_at,
 )
 
 
