@@ -95,6 +95,18 @@ LAWS = {
         np.log(2 * np.pi),
         lambda x, y: [np.exp(-np.hypot(x, y)), angle(x, y)],
     ),
+    "pole along a line": Law(
+        lambda x, y: abs(x - y) ** -0.6 * np.exp(-abs(x - y) - y),
+        [LINE, HALF],
+        np.log(2 * special.gamma(0.4)),
+        lambda x, y: [stats.dgamma(0.4).cdf(x - y), np.exp(-y)],
+    ),
+    "pole along a rim": Law(
+        lambda x, y: (1 - x * x - y * y) ** -0.5 if x * x + y * y < 1 else 0.0,
+        [(-1, 1), UNIT],
+        np.log(np.pi),
+        lambda x, y: [np.sqrt(np.abs(1 - x * x - y * y)), np.arctan2(y, x) / np.pi],
+    ),
     "mean and scale": Law(
         mean_and_scale,
         [LINE, HALF],

@@ -52,7 +52,7 @@ def test_an_invalid_density_is_refused_with_a_witness(f, cause):
         (lambda x, y: 1 / (x * x + y * y), SQUARE, "integrable"),
         (lambda x, y: (y > 20 * x) / (x * x + y * y), [(-1, 1)] * 2, "integrable"),
         (lambda x, y: 1 / (x * (1 + x * y)), SQUARE, "not appear to be integrable"),
-        (lambda x, y: abs(x - y) ** -0.5, SQUARE, "pole along a curve"),
+        (lambda x, y: abs(np.sin(x) - y**3) ** -0.5, SQUARE, "pole along a curve"),
         (
             lambda *x: np.exp(-1e14 * (sum(t * t for t in x) - 1) ** 2),
             [(-2, 2)] * 4,

@@ -4,14 +4,14 @@ A forward pass finds each node's range, and a backward pass the plane, so the co
 A concave term adds nothing to the upper bound, even on an infinite box.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 
 import numpy as np
 
 from hatbox.arrays import Bools, Floats
 from hatbox.bounds.taylor.affine import Affine, affine_forms
-from hatbox.bounds.taylor.rules import Known, rule_for
+from hatbox.bounds.taylor.rules import Known, Rule, rule_for
 from hatbox.bounds.taylor.sums import concave_sums
 from hatbox.bounds.taylor.sweep import Expansion, Sweep, shared_out
 from hatbox.graph import operations as op
@@ -49,6 +49,7 @@ class TaylorModel:
         self.root, self.variables, self.limits = root, tuple(variables), limits
         ends = {*forms, *self.sums}
         self.rules = {} if root in ends else {node: rule_for(node) for node in walk([root], skip=ends) if node.args}
+        self._modelled = _modelled(root, self.rules)
         used = dict.fromkeys([root, *variables, *[arg for node in self.rules for arg in node.args]])
         self.leaves = {node: Affine(forms[node]) for node in used if node in forms and node.op is not CONSTANT}
         self._placed = Affine(np.array([placement, placement]))
@@ -70,14 +71,17 @@ class TaylorModel:
             found = [self._expand(_with_one(boxes[..., part]), _with_one(points[:, part])) for part in parts]
         return Expansion(*[np.concatenate(field, axis=-1) for field in zip(*found, strict=True)])
 
-    def enclose(self, boxes: Interval, log_reach: float = np.inf) -> Floats:
-        """The range alone, with shape (2, boxes), where no ``log|z|`` is above `log_reach`. It survives overflow."""
+    def enclose(self, boxes: Interval, log_reach: float = np.inf, enough: Floats | float = -np.inf) -> Floats:
+        """The range alone, with shape (2, boxes), where no ``log|z|`` is above `log_reach`.
+
+        It survives overflow, unless plain intervals already show it to lie below `enough`.
+        """
         plain, _, inputs = self._programs
         with np.errstate(all="ignore"):
             ranges, outside, astride = self._ranges(_with_one(boxes), inputs)
             enclosure = plain.enclose(*[ranges[node] for node in inputs])[0][:, 0]
             sizes = np.abs(np.concatenate([boxes, *ranges.values()], axis=1)).max(axis=(0, 1))
-            if (far := (enclosure[1] == np.inf) | (sizes > _FAR)).any():
+            if (far := ((enclosure[1] == np.inf) | (sizes > _FAR)) & (enclosure[1] >= enough)).any():
                 values = [ranges[node][..., far] for node in inputs]
                 enclosure[:, far] = self._enclose_wide(_with_one(boxes[..., far]), values, log_reach)
         return np.where([outside | astride, outside], -np.inf, enclosure)
@@ -86,7 +90,9 @@ class TaylorModel:
         _, program, inputs = self._programs
         unit, reach = iv.point(_LOG_SHRINK), np.exp(log_reach - _LOG_SHRINK)
         shrunk = np.clip(iv.divide(boxes, elementary.exp(unit)), -reach, reach)
-        sizes = [iv.add(elementary.log(iv.absolute(self.leaves[node].enclose(shrunk))), unit) for node in inputs]
+        small = [self.leaves[node].enclose(shrunk) for node in inputs]
+        sizes = [iv.add(elementary.log(iv.absolute(each)), unit) for each in small]
+        values = [iv.meet(x, iv.multiply(each, elementary.exp(unit))) for x, each in zip(values, small, strict=True)]
         found = np.array(program.enclose_wide(*map(Wide.of, values, sizes)))[:, :, 0]
         return np.array([found[0, 0], np.minimum(found[0, 1], _swamped(found[1::2], found[2::2]))])
 
@@ -121,12 +127,21 @@ class TaylorModel:
             args, fixed = [known[arg] for arg in node.args], () if node.payload is None else (node.payload,)
             enclose, value = partial(node.op.enclose, *fixed), partial(node.op.value, *fixed)
             known[node] = Known(enclose(*[arg.range for arg in args]), value(*[arg.value for arg in args]))
-        found = Sweep(self.leaves, known, boxes, points).run(self.root, self.rules, sums)
+        found = Sweep(self.leaves, known, boxes, points).run(self.root, self._modelled, sums)
         if self.limits is not None:
             found.range[:], found.offset[:] = np.where([astride, outside], -np.inf, [found.range, found.offset])
             crossed = [ranges[x][:, 0] == self.limits[:, i, None] for i, x in enumerate(self.variables)]
             found.slack[:] += shared_out(self._placed, 0.5 * np.any(crossed, axis=1), boxes)
         return found
+
+
+def _modelled(root: Node, rules: Mapping[Node, Rule]) -> dict[Node, Rule]:
+    """Leave out the second formulas, which serve only to tighten ranges."""
+    reached = {root}
+    for node in reversed(list(rules)):
+        if node in reached:
+            reached.update(node.args[:1] if node.op is op.either else node.args)
+    return {node: rule for node, rule in rules.items() if node in reached}
 
 
 def _terms(total: Node) -> list[Node]:

@@ -49,6 +49,10 @@ class Chart(NamedTuple):
         return self.outputs == self.variables
 
     @property
+    def is_confined(self) -> bool:
+        return bool(np.isfinite(self.limits).all() and np.isinf(self.brink).all())
+
+    @property
     def brink(self) -> Floats:
         """The mass outside these limits counts as beyond the floats."""
         is_cut_short = np.isin(self.limits, [-_DEEPEST, _DEEPEST, _LOG_LARGEST]) & self.is_stretched

@@ -28,6 +28,12 @@ def halves(edges: Floats, axis: Ints, at: Floats) -> Floats:
     return np.concatenate([lower, upper], axis=-1)
 
 
+def clipped(edges: Floats, limits: Floats) -> Floats:
+    """The parts of the boxes that lie within limits of shape (2, d)."""
+    edges = np.clip(edges, *limits[..., None])
+    return edges[..., (edges[0] < edges[1]).all(axis=0)]
+
+
 def orthants(whole: Floats) -> Floats:
     """Cut each side that is the whole line at zero, as no plane falls both ways."""
     edges = whole[..., None]

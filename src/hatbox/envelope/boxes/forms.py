@@ -12,6 +12,7 @@ from hatbox.graph import operations as op
 from hatbox.graph.logarithms import log_form
 from hatbox.graph.nodes import CONSTANT, Node, constant, substitute, transform, walk
 from hatbox.graph.program import Ranges
+from hatbox.graph.quadratic import degrees_of
 from hatbox.graph.rewriting import complement, simplify
 from hatbox.graph.sums import hoist_sums
 from hatbox.intervals import arithmetic as iv
@@ -42,11 +43,14 @@ def _with_signs_known(root: Node, ranges: Ranges) -> Node:
     def rewrite(node: Node) -> Node:
         if node.op is op.raised and (node.args[0] in positives or ranges[node.args[0]][0].min() > 0):
             node = op.exp(node.args[1] * op.log(node.args[0]))
-        elif node.op in (op.positive, op.zero) and node.rows == 1:
-            if node.args[0] in positives:
-                return constant(node.op is op.positive)
+        elif node.op in (op.positive, op.zero):
+            if positives.intersection([node.args[0], -node.args[0]]):
+                return constant(np.full(node.rows, node.op is op.positive and node.args[0] in positives))
             if iv.is_point(truth := ranges[node]).all():
-                return constant(truth[0])
+                return constant(np.broadcast_to(truth[0].ravel(), node.rows))
+        elif node.op is op.where and node.args[0].op is CONSTANT and np.ptp(node.args[0].payload) == 0:
+            taken = node.args[1 if np.all(node.args[0].payload) else 2]
+            node = taken if taken.rows == node.rows else node
         elif node.op is op.log1p and (rest := complement(-1.0, -node.args[0])) and node.args[0].op is op.negative:
             return op.log(rest)
         if _is_positive(node, positives, ranges):
@@ -61,7 +65,15 @@ def _is_positive(node: Node, positives: set[Node], ranges: Ranges) -> bool:
         return bool(np.all((node.payload > 0) & (node.payload < np.inf)))
     if node.op in (op.add, op.multiply, op.divide, op.power, op.total):
         return positives.issuperset(node.args)
-    return node.op in (op.exp, op.logistic) and bool(np.isfinite(ranges[node.args[0]]).all())
+    if node.op not in (op.exp, op.logistic):
+        return False
+    (exponent,) = node.args
+    is_polynomial = degrees_of([exponent])[exponent] <= 2 and all(map(_is_finite, walk([exponent])))
+    return is_polynomial or bool(np.isfinite(ranges[exponent]).all())
+
+
+def _is_finite(node: Node) -> bool:
+    return node.op is not CONSTANT or bool(np.isfinite(node.payload).all())
 
 
 def _informed(node: Node) -> Node:
@@ -80,7 +92,7 @@ def _data_together(a: Node, b: Node) -> Node | None:
     for product, data in (a, b), (b, a):
         if product.op is op.multiply and data.op is CONSTANT:
             for x, other in product.args, product.args[::-1]:
-                if x.rows == 1 and other.op is CONSTANT and np.isfinite((merged := other * data).payload).all():
+                if x.rows == 1 and x.op is not CONSTANT and _is_finite(merged := other * data):
                     return x * merged
     return None
 
@@ -146,7 +158,9 @@ def _power(base: Node, exponent: float) -> Node:
         return base.args[0] ** 2.0
     scaled = base.op is op.multiply and base.rows > 1 and any(a.rows == 1 and a.op is not CONSTANT for a in base.args)
     # A scale that all the data share can then leave their sum.
-    return _power(base.args[0], 2.0) * _power(base.args[1], 2.0) if exponent == 2 and scaled else base**exponent
+    if scaled and exponent in (-2, -1, 2):
+        return _power(base.args[0], exponent) * _power(base.args[1], exponent)
+    return base**exponent
 
 
 def _guards_product(condition: Node, a: Node, b: Node) -> bool:

@@ -67,8 +67,7 @@ class Frame:
         """First boxes, and where to expand them: orthants if planes can bound its tails, and shells otherwise."""
         whole = self._whole()
         space = np.inf * np.sign(whole) if self.whitened or self.chart.is_stretched else whole
-        edges = np.clip(cuts.orthants(space) if self._has_light_tails(space) else cuts.shells(space), *whole[..., None])
-        edges = edges[..., (edges[0] < edges[1]).all(axis=0)]
+        edges = cuts.clipped(cuts.orthants(space) if self._has_light_tails(space) else cuts.shells(space), whole)
         if not self.whitened:
             return edges, cuts.middle(*edges)
         zeros = np.zeros_like(edges[0])

@@ -1,6 +1,7 @@
 """The mode of a log-density and its shape there. These only choose coordinates, and so affect only efficiency."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -12,19 +13,14 @@ from hatbox.graph.program import Program
 _MOST_STEPS = 60
 _SLIGHT = 0.02
 _STEP_LENGTHS = 2.0 ** np.array([0, -1, -2, -4, -7, -11, -16, -24, -40, 1, 3, 6])
+_LADDER = 2.0 ** np.arange(-30, 41)
 _SCALES = 10.0 ** np.array([0, -1, 1, -2, 2, -3, 3, -5, 5, -8, 8, -12, 12, -18, 18, -26, 26])
 
 
 def laplace(root: Node, variables: Sequence[Node], limits: Floats, hint: Floats | None = None) -> Floats | None:
     """A matrix ``[L, mode]``, such that z is nearly standard normal where the variables are ``L @ z + mode``."""
-    height = Program([root], variables)
+    heights = partial(_heights, Program([root], variables), limits)
     slopes = Program([differentiate(root, x) for x in variables], variables)
-
-    def heights(points: Floats) -> Floats:
-        inside = ((limits[0, :, None] < points) & (points < limits[1, :, None])).all(axis=0)
-        values = height.values(*points)[0][0]
-        return np.where(inside & np.isfinite(values), values, -np.inf)
-
     starts = _starts(limits) if hint is None else hint[:, None]
     x = starts[:, np.argmax(values := heights(starts))]
     best, scale = values.max(), np.where(x == 0, 1.0, np.abs(x)) * 1e-2
@@ -46,6 +42,29 @@ def laplace(root: Node, variables: Sequence[Node], limits: Floats, hint: Floats 
             return np.column_stack([scale[:, None] * factor, x])
         x, best = trials[:, np.argmax(values)], values.max()
     return None
+
+
+def rough_bell(root: Node, variables: Sequence[Node], limits: Floats) -> Floats | None:
+    """As `laplace`, with a diagonal L, by steps along one axis at a time. Neither kinks nor a poor start stop it."""
+    heights, d = partial(_heights, Program([root], variables), limits), len(variables)
+    steps = np.eye(d)[:, :, None] * np.append(_LADDER, -_LADDER)
+    x = (starts := _starts(limits))[:, np.argmax(heights(starts))]
+    for _ in range(_MOST_STEPS * d):
+        trials = np.column_stack([x, (x[:, None, None] + steps).reshape(d, -1)])
+        values = heights(trials)
+        if not values.max() > values[0] + _SLIGHT:
+            break
+        x = trials[:, np.argmax(values)]
+    falls = values[0] - values[1:].reshape(d, 2, -1)
+    if not ((falls > 1) & (falls < np.inf)).any(axis=2).all() or falls[..., 0].max() > _SLIGHT:
+        return None  # some side never falls, or the top is a pole
+    return np.column_stack([np.diag(_LADDER[np.argmax((falls > 1).all(axis=1), axis=1)] / 2), x])
+
+
+def _heights(program: Program, limits: Floats, points: Floats) -> Floats:
+    inside = ((limits[0, :, None] < points) & (points < limits[1, :, None])).all(axis=0)
+    values = program.values(*points)[0][0]
+    return np.where(inside & np.isfinite(values), values, -np.inf)
 
 
 def _differences(slopes: Program, x: Floats, step: Floats) -> tuple[Floats, Floats]:

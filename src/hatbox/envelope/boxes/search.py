@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import chain
 
 import numpy as np
 
 from hatbox.envelope.boxes.charts import Chart, straightened, stretched
 from hatbox.envelope.boxes.confinement import confined
 from hatbox.envelope.boxes.frames import Frame
-from hatbox.envelope.boxes.modes import laplace
+from hatbox.envelope.boxes.modes import laplace, rough_bell
 from hatbox.envelope.boxes.partition import Partition
+from hatbox.envelope.boxes.poles import without_pole
 from hatbox.graph.program import Ranges
 from hatbox.progress import Progress
 
@@ -98,11 +98,18 @@ def _frames(chart: Chart, trials: list[Trial]) -> Iterator[Frame]:
         if found := _whitened(straight):
             yield found
         yield Frame(straight)
-    own, others = _own_frames(chart, trials), _stretched_frames(far) if is_bounded.any() else ()
     # A scale on a half-line leaves the plain range unbounded, and its logarithm is the better coordinate.
     is_unbounded = Ranges.over(chart.variables, chart.limits.T)[chart.root][1].item() == np.inf
-    has_scale = is_unbounded and (is_bounded.sum(axis=0) == 1).any()
-    yield from chain(others, own) if has_scale else chain(own, others)
+    if is_unbounded and (is_bounded.sum(axis=0) == 1).any():
+        yield (found := _confined_frame(far))
+        if not found.chart.is_confined:
+            yield from _own_frames(chart, trials)
+    else:
+        yield from _own_frames(chart, trials)
+        if is_bounded.any():
+            yield _confined_frame(far)
+    if smooth := without_pole(chart):
+        yield Frame(smooth)
 
 
 def _own_frames(chart: Chart, trials: list[Trial]) -> Iterator[Frame]:
@@ -120,9 +127,11 @@ def _own_frames(chart: Chart, trials: list[Trial]) -> Iterator[Frame]:
         yield found
 
 
-def _stretched_frames(chart: Chart) -> Iterator[Frame]:
+def _confined_frame(chart: Chart) -> Frame:
     found = _whitened(chart)
-    yield Frame(confined(chart, found.placement), found.placement) if found else Frame(chart)
+    if not found and (rough := rough_bell(chart.root, chart.variables, chart.limits)) is not None:
+        found = _whitened(chart, rough[:, -1]) or Frame(chart, rough)
+    return Frame(confined(chart, found.placement), found.placement) if found else Frame(chart)
 
 
 def _whitened(chart: Chart, hint: np.ndarray | None = None) -> Frame | None:

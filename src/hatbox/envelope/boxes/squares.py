@@ -28,7 +28,8 @@ def complete_squares(root: Node, variables: Sequence[Node]) -> Node:
     for node in nodes:
         new[node] = node.with_args(*[new[arg] for arg in node.args])
         is_whole_sum = node is root or uses[node] > inner[node]
-        if is_whole_sum and node.rows == 1 and degrees[node] > 1 and (terms := terms_of(node)):
+        if is_whole_sum and node.rows == 1 and degrees[node] > 1:
+            terms = terms_of(node)
             polynomial = [(scale, term) for scale, term in terms if degrees[term] <= 2]
             squares = _is_tangled(polynomial, degrees) and _completed(joined(polynomial), variables)
             if squares or node is root:
