@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import pickle
+import re
 import sys
 import zlib
 from collections.abc import Callable
@@ -41,22 +43,22 @@ def _compiled(function: F, **options: bool) -> F:
 class _Cache(FunctionCache):  # type: ignore[misc]
     """Numba's disk cache, made to notice changes to the modules that a kernel draws on, and to survive a bad disk."""
 
+    _cache_file: Any
+
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._sources = _fingerprint(function.__module__)
+        self._cache_file = _CheckedFiles(self._cache_file)
+        self._version = numba.__version__, _fingerprint(function.__module__)
 
     def _index_key(self, *arguments: Any) -> Any:
-        return super()._index_key(*arguments), self._sources
+        return super()._index_key(*arguments), self._version
 
     def load_overload(self, types: Any, context: Any) -> Any:
         # Numba would first load all of its compiler, which doubles the time of a short script. Machine code needs only
         # the runtime.
         rtsys.initialize(context)
         with contextlib.suppress(OSError):
-            compiled = self._load_overload(types, context)
-            # Two processes that save different signatures at once can pick the same file name.
-            if compiled is not None and compiled.signature.args == tuple(types):
-                return compiled
+            return self._load_overload(types, context)
         return None
 
     def save_overload(self, *arguments: Any) -> None:
@@ -64,9 +66,31 @@ class _Cache(FunctionCache):  # type: ignore[misc]
             super().save_overload(*arguments)
 
 
+class _CheckedFiles:
+    """The files of a cache, each of which holds its own key, and is passed over if it is not what the index says.
+
+    Numba numbers them, and writes the index first. Processes that save at once, such as those of a cluster with one
+    home folder, could otherwise leave it pointing at code for other types, another processor or an older source.
+    """
+
+    def __init__(self, files: Any) -> None:
+        self._files, self.flush = files, files.flush
+
+    def save(self, key: Any, code: Any) -> None:
+        self._files.save(key, (key, code))
+
+    def load(self, key: Any) -> Any:
+        try:
+            stored = self._files.load(key)
+        except (EOFError, pickle.UnpicklingError):  # cut short, as by a power failure
+            self.flush()
+            return None
+        return stored[1] if stored is not None and stored[0] == key else None
+
+
 @functools.cache
 def _fingerprint(name: str) -> int:
-    """A checksum of a module and of those of its package that it takes modules, classes or functions from."""
+    """A checksum of a module and of those of its package that it draws on."""
     package, found, pending = name.partition(".")[0] + ".", {name}, [name]
     while pending:
         for value in list(vars(sys.modules[pending.pop()]).values()):
@@ -75,4 +99,11 @@ def _fingerprint(name: str) -> int:
                 found.add(home)
                 if not hasattr(sys.modules[home], "__path__"):  # what a package holds depends on what else is imported
                     pending.append(home)
-    return zlib.crc32(b"".join(Path(sys.modules[home].__file__ or "").read_bytes() for home in sorted(found)))
+    # A constant does not know its module, so those are found in the text.
+    text = _sources(found)
+    named = {home.decode() for home in re.findall(rb"\nfrom ([\w.]+) import", text)} & sys.modules.keys()
+    return zlib.crc32(text + _sources({home for home in named - found if home.startswith(package)}))
+
+
+def _sources(names: set[str]) -> bytes:
+    return b"\n".join(Path(sys.modules[name].__file__ or "").read_bytes() for name in sorted(names))
