@@ -12,6 +12,9 @@ Work: TypeAlias = Callable[[int, int], Counts]
 
 _CHUNK_SECONDS = 0.02  # long enough to hide the cost of a call, short enough for Ctrl-C
 _THREAD_SECONDS = 4e-4  # less work than this does not repay starting a thread
+# Ctrl-C reaches only the calling thread, so a helper starts small in case the cost is far too low. This is still its
+# full share of a short request, which would otherwise be left with an odd chunk for one thread.
+_FIRST_HELP_SECONDS = 2e-3
 MAX_THREADS = 64
 
 
@@ -65,8 +68,7 @@ class Chunks:
 
     def _help(self) -> None:
         try:
-            # Ctrl-C reaches only the calling thread, so a helper starts small in case the hint is far too low.
-            self._drain(_draws_in(_THREAD_SECONDS, self._cost), lambda done: None)
+            self._drain(_draws_in(_FIRST_HELP_SECONDS, self._cost), lambda done: None)
         except BaseException as error:
             self._errors.append(error)
 
