@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from hatbox.bounds.charts import Chart
-from hatbox.bounds.regions import Box, Stretch
+from hatbox.bounds.regions.box import Box
+from hatbox.bounds.regions.stretch import Stretch
 from hatbox.bounds.supremum import Goal, supremum
 from hatbox.graph import operations as op
 from hatbox.graph.nodes import constant, variable

@@ -17,8 +17,8 @@ from hatbox.graph.program import Ranges
 from hatbox.graph.quadratic import read_quadratic
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals.doubled import Doubled, contract, reciprocal
-from hatbox.structure import tilting
-from hatbox.structure.gaussian import plan_gaussian
+from hatbox.structure.gaussians import tilting
+from hatbox.structure.gaussians.plans import plan_gaussian
 from hatbox.tracing.density import Density
 
 inf = np.inf

@@ -10,8 +10,8 @@ from scipy import integrate, special, stats
 
 import hatbox as hb
 from hatbox.bounds.taylor.model import TaylorModel
-from hatbox.envelope.boxes.charts import stretched
-from hatbox.envelope.boxes.majorants import majorant
+from hatbox.envelope.boxes.charts.majorants import majorant
+from hatbox.envelope.boxes.charts.stretching import stretched
 from hatbox.envelope.boxes.proven import guard
 from hatbox.graph.program import Program
 from hatbox.tracing.density import Density

@@ -1,4 +1,7 @@
-"""Choosing how to draw from a density of several variables."""
+"""Choosing how to draw from a density of several variables.
+
+Boxes and Gaussians are imported when first needed, so that a script which has no use for them starts sooner.
+"""
 
 import math
 from collections import defaultdict
@@ -90,7 +93,7 @@ class _Piece(NamedTuple):
         return read_quadratic(log_form(self.root, ranges, is_log=self.is_log), self.variables, self.domain.sides)
 
     def _plan_gaussian(self, quadratic: Quadratic) -> Plan | None:
-        from hatbox.structure.gaussian import best_of, plan_gaussian
+        from hatbox.structure.gaussians.plans import best_of, plan_gaussian
 
         plan = plan_gaussian(quadratic, self.domain)
         return plan and best_of(plan, self._plan_boxes)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hatbox.arrays import Bools, Floats, Ints
-from hatbox.envelope.boxes.charts import Chart
+from hatbox.envelope.boxes.charts.chart import Chart
 from hatbox.graph.logarithms import with_magnitudes
 from hatbox.graph.nodes import constant, substitute, walk
 from hatbox.graph.program import Program

@@ -111,7 +111,7 @@ def estimate_partition(box: BlackBox) -> Partition:
     edges = np.array([np.take_along_axis(ticks.T, index + end, axis=1) for end in (0, 1)])
     budget = MOST_EVALUATIONS // len(box.stencil)
     with Progress(budget, "boxes") as progress:
-        partition = Partition(box, edges, edges.mean(axis=0), round=16)
+        partition = Partition(box, edges, edges.mean(axis=0), overhead=16)
         partition.refine(
             lambda each: each.waste < _GOAL or each.spent > budget, lambda _: progress.update(partition.spent)
         )

@@ -7,9 +7,9 @@ import numpy as np
 from hatbox.arrays import Bools, Floats
 from hatbox.bounds.taylor.model import TaylorModel
 from hatbox.bounds.taylor.sweep import Expansion
-from hatbox.envelope.boxes import cuts, tilts
-from hatbox.envelope.boxes.charts import Chart
-from hatbox.envelope.boxes.constraints import margins
+from hatbox.envelope.boxes import cuts, sides
+from hatbox.envelope.boxes.charts.chart import Chart
+from hatbox.envelope.boxes.formulas.forms import margins
 from hatbox.graph.program import Program
 from hatbox.intervals.arithmetic import Interval
 from hatbox.intervals.rounding import LARGEST, matrix_product
@@ -30,7 +30,7 @@ class Frame:
         limits = chart.limits if self.whitened and np.isfinite(chart.limits).any() else None
         self.model = TaylorModel(chart.root, chart.variables, placement, limits)
         self.margins: Sequence[TaylorModel] = [
-            TaylorModel(each, chart.variables, self.placement) for each in margins(chart.root) * (d > 2)
+            TaylorModel(each, chart.variables, self.placement) for each in (margins(chart.root) if d > 2 else [])
         ]
         #: How many boxes have had their range enclosed apart, which counts towards the work.
         self.enclosed = 0
@@ -71,7 +71,7 @@ class Frame:
         if not self.whitened:
             return edges, cuts.middle(*edges)
         zeros = np.zeros_like(edges[0])
-        return edges, tilts.bell_mean(edges[0], edges[1], zeros, zeros, zeros + 1)
+        return edges, sides.bell_mean(edges[0], edges[1], zeros, zeros, zeros + 1)
 
     def _whole(self) -> Floats:
         if not self.whitened:

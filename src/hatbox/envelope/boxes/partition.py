@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from hatbox.arrays import Floats, Ints
-from hatbox.envelope.boxes.hats import Boxes, Landscape, assess, halves
+from hatbox.envelope.boxes.assessment import assess, halves
+from hatbox.envelope.boxes.landscape import Boxes, Landscape
 from hatbox.envelope.refinement import log_sum
 
 # Below this share of the mass, in the logarithm, a box is not worth bounding better.
@@ -15,10 +16,10 @@ _ROOM = 1 << 19
 
 
 class Partition:
-    """`round` boxes cost about as much as the overhead of a round of cuts."""
+    """A round of cuts has an `overhead` that costs about as much as so many boxes."""
 
-    def __init__(self, land: Landscape, edges: Floats, points: Floats, round: int) -> None:
-        self.land, self.round = land, round
+    def __init__(self, land: Landscape, edges: Floats, points: Floats, overhead: int) -> None:
+        self.land, self.overhead = land, overhead
         self._most = most = min(_ROOM // len(points) ** 2, 8192)
         # Looking closer at very many first boxes could cost more than the whole budget.
         negligible = -np.inf if points.shape[1] < 1024 else np.inf
@@ -27,7 +28,7 @@ class Partition:
         self._store = Boxes(*[np.concatenate(field, axis=-1) for field in zip(*found, strict=True)])
         self.size = self._store.size
         #: The work so far, in boxes, so that the result does not depend on the machine's speed.
-        self.spent = self.size + round
+        self.spent = self.size + overhead
         self._weigh()
 
     @property
@@ -57,8 +58,8 @@ class Partition:
         if self.log_priority == np.inf:  # until these are bounded, nothing tells which of the others matter
             return np.flatnonzero(priority == np.inf)[-self._most :]
         heavy = int(np.count_nonzero(priority > self.log_priority - np.log(len(live))))
-        most = min(max(len(live) // 3, self.round), self._most)
-        count = min(max(heavy, self.round // 2, len(live) // 12), most)
+        most = min(max(len(live) // 3, self.overhead), self._most)
+        count = min(max(heavy, self.overhead // 2, len(live) // 12), most)
         if count < len(live):
             live = np.sort(live[np.argsort(-priority[live], kind="stable")[:count]])
         return live
@@ -71,7 +72,7 @@ class Partition:
         for field, new in zip(self._store, children, strict=True):
             field[..., chosen], field[..., self.size : size] = new[..., : len(chosen)], new[..., len(chosen) :]
         self.size = size
-        self.spent += children.size + self.round
+        self.spent += children.size + self.overhead
         self._weigh()
 
 

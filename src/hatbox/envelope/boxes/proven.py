@@ -8,9 +8,9 @@ import numpy as np
 from hatbox.arrays import Floats
 from hatbox.bounds.validity import Condition, open_conditions
 from hatbox.envelope.boxes import validity
-from hatbox.envelope.boxes.charts import Chart
+from hatbox.envelope.boxes.charts.chart import Chart
 from hatbox.envelope.boxes.frames import Frame
-from hatbox.envelope.boxes.hats import Boxes, is_speck
+from hatbox.envelope.boxes.landscape import Boxes, is_speck
 from hatbox.envelope.boxes.search import best_partition
 from hatbox.envelope.boxes.table import BoxTable, tabulate_boxes
 from hatbox.envelope.envelope import MOST_OMITTED, Omitted
@@ -94,7 +94,7 @@ def omitted(envelope: BoxEnvelope, log_estimate: float) -> Omitted:
 
 
 def _place(frame: Frame, boxes: Boxes, index: int) -> str:
-    return f"x = ({', '.join(f'{each:.6g}' for each in frame.position(boxes.point[:, index]))})"
+    return validity.describe(frame.position(boxes.point[:, index]), digits=6)
 
 
 def _refuse_infinite(frame: Frame, boxes: Boxes) -> None:

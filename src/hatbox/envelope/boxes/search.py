@@ -5,12 +5,15 @@ from contextlib import suppress
 
 import numpy as np
 
-from hatbox.envelope.boxes.charts import Chart, straightened, stretched
-from hatbox.envelope.boxes.confinement import confined
+from hatbox.arrays import Floats
+from hatbox.envelope.boxes.charts.chart import Chart
+from hatbox.envelope.boxes.charts.confinement import confined
+from hatbox.envelope.boxes.charts.poles import without_pole
+from hatbox.envelope.boxes.charts.straightening import straightened
+from hatbox.envelope.boxes.charts.stretching import stretched
 from hatbox.envelope.boxes.frames import Frame
 from hatbox.envelope.boxes.modes import laplace, rough_bell
 from hatbox.envelope.boxes.partition import Partition
-from hatbox.envelope.boxes.poles import without_pole
 from hatbox.graph.program import Ranges
 from hatbox.progress import Progress
 
@@ -36,7 +39,8 @@ class Trial:
         self._enclosing_cost = cost / (cost + 100)
         self.budget = int(np.clip(MOST_WORK // cost, _FEWEST_BOXES, MOST_BOXES * min(1, 10 / d) ** 2))
         self.goal = _GOALS.get(d, _GOAL_BEYOND)
-        self.partition = Partition(frame, *frame.cover(), round=int(np.clip(400 * (model.size + 20) // cost, 2, 256)))
+        overhead = int(np.clip(400 * (model.size + 20) // cost, 2, 256))
+        self.partition = Partition(frame, *frame.cover(), overhead)
 
     @property
     def log_mass(self) -> float:
@@ -134,7 +138,7 @@ def _confined_frame(chart: Chart) -> Frame:
     return Frame(confined(chart, found.placement), found.placement) if found else Frame(chart)
 
 
-def _whitened(chart: Chart, hint: np.ndarray | None = None) -> Frame | None:
+def _whitened(chart: Chart, hint: Floats | None = None) -> Frame | None:
     with suppress(np.linalg.LinAlgError):
         if (placement := laplace(chart.root, chart.variables, chart.limits, hint)) is not None:
             return Frame(chart, placement)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from hatbox.arrays import Floats
 from hatbox.envelope.alias import tabulate_weights
-from hatbox.envelope.boxes.hats import Boxes
+from hatbox.envelope.boxes.landscape import Boxes
 from hatbox.intervals.rounding import LARGEST
 
 MOST_SIDES = 32

@@ -7,7 +7,7 @@ import numpy as np
 from hatbox.arrays import Floats
 from hatbox.bounds.taylor.model import TaylorModel
 from hatbox.bounds.validity import Condition
-from hatbox.envelope.boxes import cuts, tilts
+from hatbox.envelope.boxes import cuts, sides
 from hatbox.graph.nodes import Node
 from hatbox.graph.program import Program
 from hatbox.intervals import arithmetic as iv
@@ -17,8 +17,8 @@ _MOST_WORK = 10**7
 _ROUND = 64
 
 
-def describe(x: Floats) -> str:
-    return f"x = ({', '.join(f'{each:.17g}' for each in x)})"
+def describe(x: Floats, digits: int = 17) -> str:
+    return f"x = ({', '.join(f'{each:.{digits}g}' for each in x)})"
 
 
 def check_points(condition: Condition, variables: Sequence[Node], points: Floats) -> None:
@@ -36,19 +36,15 @@ def check(condition: Condition, variables: Sequence[Node], limits: Floats) -> bo
     search broad where some bounds stay loose.
     """
     model = TaylorModel(-condition.slack, variables)
-    new, edges, depths, scores = (
-        limits[..., None],
-        np.empty((*limits.shape, 0)),
-        np.empty(0),
-        np.empty((len(limits.T), 0)),
-    )
+    new, edges = limits[..., None], np.empty((*limits.shape, 0))
+    depths, scores = np.empty(0), np.empty((len(variables), 0))
     for _ in range(int(np.clip(_MOST_WORK // model.cost, 8 * _ROUND, _MOST_BOXES)) // (2 * _ROUND)):
         points = cuts.middle(*new)
         found = model.expand(new, points)
         depth = found.ceiling(new, points)
         if (suspect := depth > 0).any():
             # A failure along a face of the domain shows only near the corner to which the plane points.
-            corner = tilts.high_corner(new[0], new[1], found.slopes[1])
+            corner = sides.high_corner(new[0], new[1], found.slopes[1])
             beside = np.where(np.isfinite(corner), corner + (points - corner) * 2.0**-20, points)
             check_points(condition, variables, np.concatenate([points[:, suspect], beside[:, suspect]], axis=1))
         width = np.fmin(new[1] - new[0], 1e100)

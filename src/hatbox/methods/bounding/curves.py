@@ -9,7 +9,8 @@ from hatbox.arrays import Floats
 from hatbox.bounds.anchoring import anchor
 from hatbox.bounds.cells import reach
 from hatbox.bounds.charts import Chart
-from hatbox.bounds.regions import Stretch, with_endless_rise
+from hatbox.bounds.regions.endless import with_endless_rise
+from hatbox.bounds.regions.stretch import Stretch
 from hatbox.bounds.supremum import Goal, Supremum, supremum
 from hatbox.envelope.atlas import stretches
 from hatbox.graph.logarithms import log_form

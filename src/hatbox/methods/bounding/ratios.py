@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from hatbox.arrays import Bools, Floats
 from hatbox.bounds.charts import LogChart
-from hatbox.bounds.regions import Box, with_endless_rise
+from hatbox.bounds.regions.box import Box
+from hatbox.bounds.regions.endless import with_endless_rise
 from hatbox.bounds.supremum import Goal, Supremum, supremum
 from hatbox.domain import Domain
 from hatbox.errors import UnprovableError

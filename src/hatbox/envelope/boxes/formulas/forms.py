@@ -6,9 +6,10 @@ from functools import reduce
 import numpy as np
 
 from hatbox.arrays import Bools
-from hatbox.envelope.boxes.squares import complete_squares
-from hatbox.envelope.boxes.terms import joined, terms_of
+from hatbox.envelope.boxes.formulas.squares import complete_squares
+from hatbox.envelope.boxes.formulas.terms import joined, terms_of
 from hatbox.graph import operations as op
+from hatbox.graph.conditions import without_guards
 from hatbox.graph.logarithms import log_form
 from hatbox.graph.nodes import CONSTANT, Node, constant, substitute, transform, walk
 from hatbox.graph.program import Ranges
@@ -17,6 +18,7 @@ from hatbox.graph.rewriting import complement, simplify
 from hatbox.graph.sums import hoist_sums
 from hatbox.intervals import arithmetic as iv
 
+_MOST_MARGINS = 12
 _ZERO, _NAN = constant(0.0), constant(np.nan)
 
 
@@ -34,6 +36,12 @@ def taylor_form(root: Node, variables: Sequence[Node], ranges: Ranges, *, is_log
     root = _with_signs_known(transform(simplify(root), _informed), ranges)
     form = transform(log_form(root, ranges, is_log=is_log), rewrite)
     return complete_squares(hoist_sums(form), variables)
+
+
+def margins(root: Node) -> list[Node]:
+    """Expressions that are not negative wherever the log-density is above -inf."""
+    tests = [(truth.args[0], wanted) for truth, wanted in without_guards(root)[1] if truth.op is op.positive]
+    return [margin if wanted else -margin for margin, wanted in tests if margin.rows == 1][:_MOST_MARGINS]
 
 
 def _with_signs_known(root: Node, ranges: Ranges) -> Node:

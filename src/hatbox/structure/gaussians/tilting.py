@@ -13,7 +13,7 @@ from scipy.linalg import solve_triangular
 from hatbox.arrays import Floats, Ints
 from hatbox.engine.gaussians.tilted import Hat
 from hatbox.engine.gaussians.whole import Frame
-from hatbox.structure.whitening import Whitening, log_volume
+from hatbox.structure.gaussians.whitening import Whitening, log_volume
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(64)
 _DEPTH = 45.0  # how far the log-density falls before the rest is neglected

@@ -20,8 +20,8 @@ from hatbox.graph.quadratic import Quadratic
 from hatbox.intervals.doubled import Doubled, contract
 from hatbox.intervals.rounding import EPSILON
 from hatbox.plans import Plan, plan_envelope
-from hatbox.structure import tilting
-from hatbox.structure.whitening import Whitening, log_density, log_volume, whiten
+from hatbox.structure.gaussians import tilting
+from hatbox.structure.gaussians.whitening import Whitening, log_density, log_volume, whiten
 
 _MOST_MARGIN = 0.01  # beyond this, rounding is no longer a small part of the log-density
 _FARTHEST = 1e300

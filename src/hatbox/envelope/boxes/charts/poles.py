@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hatbox.envelope.boxes.charts import Chart
-from hatbox.envelope.boxes.constraints import margins
-from hatbox.envelope.boxes.terms import terms_of
+from hatbox.envelope.boxes.charts.chart import Chart
+from hatbox.envelope.boxes.formulas.forms import margins
+from hatbox.envelope.boxes.formulas.terms import terms_of
 from hatbox.graph import operations as op
 from hatbox.graph.conditions import without_guards
 from hatbox.graph.derivatives import differentiate

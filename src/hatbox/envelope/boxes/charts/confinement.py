@@ -7,9 +7,9 @@ into the logarithm of a scale. So the far field is ruled out first, and any fram
 import numpy as np
 
 from hatbox.arrays import Floats
-from hatbox.envelope.boxes.charts import Chart
-from hatbox.envelope.boxes.majorants import majorant
-from hatbox.envelope.boxes.pruning import MOST_ROUNDS, Pruner
+from hatbox.envelope.boxes.charts.chart import Chart
+from hatbox.envelope.boxes.charts.majorants import majorant
+from hatbox.envelope.boxes.charts.pruning import MOST_ROUNDS, Pruner
 from hatbox.envelope.refinement import log_sum
 from hatbox.graph.program import Program
 from hatbox.intervals import arithmetic as iv

@@ -15,9 +15,9 @@ import numpy as np
 
 from hatbox.arrays import Floats
 from hatbox.bounds.taylor.affine import affine_forms
-from hatbox.envelope.boxes.charts import Chart
-from hatbox.envelope.boxes.pruning import negative_ceiling
-from hatbox.envelope.boxes.terms import collected, joined, terms_of
+from hatbox.envelope.boxes.charts.chart import Chart
+from hatbox.envelope.boxes.charts.pruning import negative_ceiling
+from hatbox.envelope.boxes.formulas.terms import collected, joined, terms_of
 from hatbox.graph import operations as op
 from hatbox.graph.logarithms import log_form
 from hatbox.graph.nodes import Node, constant, substitute, transform, walk

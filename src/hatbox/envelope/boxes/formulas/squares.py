@@ -11,7 +11,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from hatbox.envelope.boxes.terms import joined, operands, terms_of
+from hatbox.envelope.boxes.formulas.terms import joined, operands, terms_of
 from hatbox.graph import operations as op
 from hatbox.graph.nodes import Node, constant, walk
 from hatbox.graph.quadratic import degrees_of, read_quadratic

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hatbox.arrays import Floats
-from hatbox.envelope.boxes.squares import complete_squares
-from hatbox.envelope.boxes.terms import joined, terms_of
+from hatbox.envelope.boxes.formulas.squares import complete_squares
+from hatbox.envelope.boxes.formulas.terms import joined, terms_of
 from hatbox.graph import operations as op
 from hatbox.graph.nodes import CONSTANT, Node, constant
 from hatbox.graph.special.gamma import gammaln, polygamma, polygamma_gap

@@ -1,0 +1,1 @@
+"""The regions in which a `supremum` of a function h is sought: stretches of one variable, and boxes of several."""
