@@ -197,7 +197,8 @@ def _chosen_boxes(group: _Group, slot_bits: ir.Value, aliases: ir.Value) -> Lane
     builder, words = group.builder, group[_BOX].view(WORD)
     shift = builder.sub(WORD(64), slot_bits)
     (alias,) = Lanes.gather(builder, aliases, [builder.lshr(word, shift) for word in group.words(_BOX)], 1)
-    return (words << slot_bits).if_below(alias << slot_bits, words, alias) >> shift
+    chosen: Lanes = (words << slot_bits).if_below(alias << slot_bits, words, alias) >> shift
+    return chosen
 
 
 @emitted(types.int64)

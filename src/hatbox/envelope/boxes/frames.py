@@ -57,7 +57,8 @@ class Frame:
         x = self._outputs.enclose(*np.clip(y, low, high).swapaxes(0, 1)[:, :, None])
         found: Bools = np.isinf(np.concatenate(x)[:, 0]).sum(axis=0) > 0
         low, high = self.chart.brink[..., None]
-        return found | ((y[0] < low) | (y[1] > high)).any(axis=0)
+        found |= ((y[0] < low) | (y[1] > high)).any(axis=0)
+        return found
 
     def position(self, z: Floats) -> Floats:
         """The user's coordinates of a point."""

@@ -34,7 +34,7 @@ def confined(chart: Chart, placement: Floats) -> Chart:
         low, high = pruner.from_units(near[..., None])
         is_near = ((low <= live[0]) & (live[1] <= high)).all(axis=0)
         kept.append(live[..., is_near])
-        live, spent = live[..., ~is_near], spent + np.count_nonzero(~is_near)
+        live, spent = live[..., ~is_near], spent + int((~is_near).sum())
         if not live.size or spent > pruner.budget:
             break
         log_volumes = np.log(live[1] / 2 - live[0] / 2).sum(axis=0) + len(mode) * np.log(2)
@@ -46,7 +46,7 @@ def confined(chart: Chart, placement: Floats) -> Chart:
             has_mass = program.enclose(*map(iv.point, points))[0][0, 0] > least_value
             near = _hull(np.column_stack([near.T, _ROOM * pruner.in_units(points[:, has_mass])]))
             live = pruner.halves(live, least_mass - log_volumes[~is_light])
-    hull = _hull(np.hstack(np.concatenate([*kept, live], axis=-1)))
+    hull = _hull(np.hstack([end for boxes in (*kept, live) for end in boxes]))
     return chart._replace(limits=np.where(np.abs(hull) == LARGEST, chart.limits, hull), log_outside=float(log_outside))
 
 
