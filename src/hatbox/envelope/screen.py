@@ -89,4 +89,5 @@ def _rounding_error(chart: Chart, t: Floats) -> Floats:
     (y,) = chart.enclose(iv.point(t))
     if (loose := y[1] - y[0] > LOOSE).any():
         (y[:, loose],) = chart.enclose(iv.point(t[loose]), wide=True)
-    return np.fmax(y[1] - y[0], 0.0)
+    widths: Floats = np.fmax(y[1] - y[0], 0.0)
+    return widths

@@ -62,7 +62,8 @@ def table_kernels(present: tuple[int, ...]) -> tuple[Any, Any]:
             i += LANES
         while i < end:
             word, state = sfc64(state)
-            final = place(word, slot_bits, slots, origins, bases, aliases, out, uint64(i))  # unsigned is quicker
+            row: Any = uint64(i)  # Numba would test a signed index for being negative
+            final = place(word, slot_bits, slots, origins, bases, aliases, out, row)
             slow = slow << uint64(1) | uint64(not final)
             i += LANES
         while slow:
