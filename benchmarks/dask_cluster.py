@@ -2,18 +2,12 @@
 
 import os
 import sys
-import time
 
 import numpy as np
 from distributed import LocalCluster
-from timing import duration, header, row
+from timing import duration, header, row, timed
 
 import hatbox as hb
-
-
-def timed(job):
-    began = time.perf_counter()
-    return job(), time.perf_counter() - began
 
 
 def main(n):

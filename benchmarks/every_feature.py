@@ -12,6 +12,7 @@ import dask.array
 import matplotlib.pyplot as plt
 import numpy as np
 from numpy import inf
+from peers import hit_and_miss
 from scipy import special, stats
 from scipy.stats import sampling
 from timing import duration, figure, header, row, seconds
@@ -39,20 +40,6 @@ def crescent(x, y):
 def pinv():
     law = SimpleNamespace(pdf=lambda x: math.exp(-(x + math.exp(-max(x, -50))) / 2))
     return sampling.NumericalInversePolynomial(law, random_state=RNG)
-
-
-def hit_and_miss(f, box, maximum):
-    low, high = np.array(box, float).T[..., None]
-
-    def draw(n):
-        kept, count = [], 0
-        while count < n:
-            x = low + (high - low) * RNG.random((len(box), min(8 * n, 8192)))
-            kept.append(x[:, maximum * RNG.random(x.shape[1]) < f(*x)])
-            count += kept[-1].shape[1]
-        return np.hstack(kept)[:, :n]
-
-    return draw
 
 
 def one_core(sampler, **options):

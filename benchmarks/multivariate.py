@@ -3,23 +3,16 @@
 import importlib.util
 import resource
 import sys
-import time
 
 import numpy as np
-from scipy import optimize, special
-from timing import duration, header, row, seconds
+from peers import hit_and_miss, seconds_a_draw
+from scipy import optimize, special, stats
+from timing import duration, header, row, seconds, timed
 
 import hatbox as hb
 
 LINE = (-np.inf, np.inf)
-CLOCK = time.process_time
 DRAWS = 10**6
-
-
-def timed(work):
-    began = CLOCK()
-    result = work()
-    return result, CLOCK() - began
 
 
 class Regression:
@@ -86,17 +79,6 @@ def regressions():
         row(f"d = {d}", duration(set_up), work.acceptance, work.evaluations / work.draws, rate, *versus)
 
 
-def hit_and_miss(f, box, maximum, proposals=2**16):
-    """The time for one accepted draw, given the true maximum."""
-    rng, kept, (low, high) = np.random.default_rng(0), [], np.array(box, float).T[..., None]
-
-    def work():
-        x = low + (high - low) * rng.random((len(box), proposals))
-        kept.append(x[:, maximum * rng.random(proposals) < f(*x)].shape[1])
-
-    return seconds(work, clock=CLOCK) / np.mean(kept)
-
-
 def against_hit_and_miss():
     header("Large draws on one core", "Set-up", "hatbox", "Hit-and-miss", "Ratio")
     for name, f, box, maximum in [
@@ -109,9 +91,26 @@ def against_hit_and_miss():
     ]:
         sampler, set_up = timed(lambda f=f, box=box: hb.Sampler(f, box))
         out = np.empty((DRAWS, len(box)))
-        ours = seconds(lambda s=sampler, out=out: s.sample(rng=1, out=out, workers=1), 3, CLOCK) / DRAWS
-        theirs = hit_and_miss(f, box, maximum)
+        ours = seconds(lambda s=sampler, out=out: s.sample(rng=1, out=out, workers=1), 3) / DRAWS
+        theirs = seconds_a_draw(hit_and_miss(f, box, maximum))
         row(name, duration(set_up), duration(ours), duration(theirs), theirs / ours)
+
+
+def shapes_and_scales():
+    rng, half = np.random.default_rng(0), (0, np.inf)
+    y, x, trials = rng.gamma(3, 2, 40), rng.uniform(0, 10, 40), rng.integers(10, 50, 20)
+    hits = rng.binomial(trials, rng.beta(2, 8, 20))
+    header("Posterior on its whole domain", "Set-up", "Acceptance", "A draw")
+    for name, terms, domain in [
+        ("normal", lambda m, s: stats.norm.logpdf(y, m, s), [LINE, half]),
+        ("gamma", lambda a, s: stats.gamma.logpdf(y, a, scale=s) - s / 1000, [half] * 2),
+        ("Weibull", lambda k, s: stats.weibull_min.logpdf(y, k, scale=s) - s / 1000, [half] * 2),
+        ("beta-binomial", lambda a, b: stats.betabinom.logpmf(hits, trials, a, b) - (a + b) / 1000, [half] * 2),
+        ("line", lambda a, b, s: stats.norm.logpdf(y, a + b * x, s) - (a * a + b * b) / 1e4, [LINE, LINE, half]),
+    ]:
+        sampler, set_up = timed(lambda f=terms, domain=domain: hb.Sampler(lambda *p: f(*p).sum(), domain, log=True))
+        work = sampler.measure(200_000, rng=1)
+        row(name, duration(set_up), work.acceptance, duration(work.seconds / work.draws))
 
 
 def clutter(d):
@@ -139,7 +138,8 @@ def literature():
 
 
 if __name__ == "__main__":
-    hb.sample("x", (0, 1)), hb.sample("1 + x*y", [(0, 1)] * 2)  # loads the kernels
+    hb.sample("x", (0, 1)), hb.sample("1 + x*y", [(0, 1)] * 2, 10**4)  # loads the kernels
     literature()
     against_hit_and_miss()
+    shapes_and_scales()
     regressions()

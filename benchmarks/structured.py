@@ -1,7 +1,8 @@
 """Separable densities and Gaussians, beside NumPy's multivariate normal and vectorised hit-and-miss."""
 
 import numpy as np
-from timing import seconds
+from peers import hit_and_miss, seconds_a_draw
+from timing import duration, header, row, seconds, timed
 
 import hatbox as hb
 
@@ -9,17 +10,8 @@ LINE = (-np.inf, np.inf)
 NUMBERS = 2_000_000
 
 
-def hit_and_miss(f, box, maximum, rng, proposals=2**16):
-    """The time for one accepted draw, given the true maximum."""
-    low, high = np.array(box, float).T[..., None]
-    kept = []
-
-    def work():
-        for _ in range(8):
-            x = low + (high - low) * rng.random((len(box), proposals))
-            kept.append(x[:, maximum * rng.random(proposals) < f(x)].shape[1])
-
-    return seconds(work, 3) / (8 * np.mean(kept))
+def by_hit_and_miss(f, box, maximum):
+    return seconds_a_draw(hit_and_miss(lambda *x: f(np.array(x)), box, maximum), 20_000)
 
 
 def normal_and_discard(covariance, box, rng):
@@ -33,18 +25,13 @@ def normal_and_discard(covariance, box, rng):
     return seconds(work) / (np.mean(kept) or np.nan)
 
 
-def row(name, f, domain, peer_name, peer, numbers=NUMBERS):
-    set_up = seconds(lambda: hb.Sampler(f, domain), 1)
-    sampler, n = hb.Sampler(f, domain), numbers // len(domain)
-    out = np.empty((n, len(domain)))
-    each = seconds(lambda: sampler.sample(rng=1, out=out, workers=1)) / n
-    work = sampler.measure(min(n, 20_000), rng=2)
-    versus = "no draw falls in the box | " if np.isnan(peer) else f"{1e9 * peer:,.0f} | {peer / each:,.1f}"
-    print(
-        f"| {name} | {1e3 * set_up:,.0f} | {work.acceptance:.3f} | {work.evaluations / work.draws:.4f} "
-        f"| {1e9 * each:,.1f} | {peer_name} | {versus} |",
-        flush=True,
-    )
+def compare(name, f, domain, peer_name, peer, numbers=NUMBERS):
+    hb.Sampler(f, domain)  # loads the kernels
+    sampler, set_up = timed(lambda: hb.Sampler(f, domain))
+    out = np.empty((numbers // len(domain), len(domain)))
+    each = seconds(lambda: sampler.sample(rng=1, out=out, workers=1)) / len(out)
+    work = sampler.measure(min(len(out), 20_000), rng=2)
+    row(name, duration(set_up), work.acceptance, duration(each), peer_name, duration(peer), peer / each)
 
 
 def gaussian(d, correlation=0.5):
@@ -59,25 +46,24 @@ def waves(x):
 
 def main():
     rng = np.random.default_rng(0)
-    print("| Density | Set-up, ms | Acceptance | Evaluations a draw | ns a draw | Peer | Peer's ns | Ratio |")
-    print("|---|--:|--:|--:|--:|---|--:|--:|")
+    header("Density", "Set-up", "Acceptance", "A draw", "Peer", "Peer's draw", "Ratio")
     for d in range(1, 8):
         box = [(0, 1)] * d
-        row(f"Product of 1 + sin, d = {d}", waves, box, "hit-and-miss", hit_and_miss(waves, box, 2**d, rng))
+        compare(f"Product of 1 + sin, d = {d}", waves, box, "hit-and-miss", by_hit_and_miss(waves, box, 2**d))
     mixed, box = lambda x: x[0] * (1 - x[0]) ** 4 * np.exp(-x[1]) * np.sin(x[2]), [(0, 1), (0, 10), (0, np.pi)]
-    row("Three different factors", mixed, box, "hit-and-miss", hit_and_miss(mixed, box, 0.08192, rng))
+    compare("Three different factors", mixed, box, "hit-and-miss", by_hit_and_miss(mixed, box, 0.08192))
     for d in 2, 3, 10, 100, 500:
         covariance, f = gaussian(d)
         box = [LINE] * d
-        row(f"Gaussian, d = {d}", f, box, "multivariate_normal", normal_and_discard(covariance, box, rng))
+        compare(f"Gaussian, d = {d}", f, box, "multivariate_normal", normal_and_discard(covariance, box, rng))
     for d, side in (2, (-2, 2)), (2, (0, 4)), (3, (-2, 2)), (3, (0, 4)), (2, (3, 6)), (3, (3, 6)):
         f, box = gaussian(d)[1], [side] * d
         peak = f(np.full(d, max(side[0], 0.0)))
-        row(f"Gaussian on {side}^{d}", f, box, "hit-and-miss", hit_and_miss(f, box, peak, rng), NUMBERS // 4)
+        compare(f"Gaussian on {side}^{d}", f, box, "hit-and-miss", by_hit_and_miss(f, box, peak), NUMBERS // 4)
     for d, low in (4, 2), (10, 0), (10, 5), (100, 0):
         (covariance, f), box = gaussian(d), [(low, np.inf)] * d
         peer = normal_and_discard(covariance, box, rng)
-        row(f"Gaussian on ({low}, inf)^{d}", f, box, "multivariate_normal, filtered", peer, NUMBERS // 10)
+        compare(f"Gaussian on ({low}, inf)^{d}", f, box, "multivariate_normal, filtered", peer, NUMBERS // 10)
 
 
 if __name__ == "__main__":

@@ -5,20 +5,26 @@ import subprocess
 import time
 
 
+def timed(work, clock=time.perf_counter):
+    """The result of one call, and its time."""
+    began = clock()
+    return work(), clock() - began
+
+
 def seconds(work, repeats=5, clock=time.perf_counter):
     """The least time of one call, after one to warm up. Quick work is repeated until the clock can resolve it."""
 
-    def timed(number):
+    def mean_of(number):
         began = clock()
         for _ in range(number):
             work()
         return (clock() - began) / number
 
-    first, second = timed(1), timed(1)
+    first, second = mean_of(1), mean_of(1)
     if second > 2:
         return min(first, second)
     number = max(1, int(0.005 / max(second, 1e-7)))
-    return min(timed(number) for _ in range(repeats if second < 0.3 else 2))
+    return min(mean_of(number) for _ in range(repeats if second < 0.3 else 2))
 
 
 def process_seconds(*command, repeats=5, **options):
