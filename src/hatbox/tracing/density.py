@@ -17,6 +17,7 @@ from hatbox.tracing import tracer
 from hatbox.tracing.calling import Caller
 from hatbox.tracing.formula import Formula
 from hatbox.tracing.symbolic.session import Blocked
+from hatbox.tracing.turns import turn
 from hatbox.tracing.verification import Verifier
 
 _NAME_LENGTH = 60
@@ -48,7 +49,7 @@ class Density:
         The `parameters` are passed to `f` by keyword, and stay symbolic in the graph.
         """
         parameters, name = tuple(parameters), None
-        if _is_from_scipy_stats(f):
+        if is_from_scipy_stats(f):
             from hatbox.tracing.scipy_rules.stats import describe
 
             if law := describe(f):
@@ -81,11 +82,12 @@ class Density:
 
     def evaluate(self, points: ArrayLike) -> Floats:
         """The real function at each row of `points`: NaN where it overflows, a `HatboxError` if it raises otherwise."""
-        return self._caller.values(self._rows(points))
+        with turn():
+            return self._caller.values(self._rows(points))
 
     def verify(self, root: Node, points: ArrayLike) -> None:
         """Refuse a graph that differs from the real function at some row of `points` by more than floats explain."""
-        vectorised = len(self.variables) == 1 and _is_from_scipy_stats(getattr(self.function, "__self__", None))
+        vectorised = len(self.variables) == 1 and is_from_scipy_stats(getattr(self.function, "__self__", None))
         Verifier(self._caller, root, self.variables, self.log, self._thresholds, vectorised).verify(self._rows(points))
 
     def _rows(self, points: ArrayLike) -> Floats:
@@ -95,7 +97,7 @@ class Density:
         return f"Density({self.name} on {self.domain})"
 
 
-def _is_from_scipy_stats(instance: Any) -> bool:
+def is_from_scipy_stats(instance: Any) -> bool:
     return any(base.__module__.startswith("scipy.stats") for base in type(instance).__mro__)
 
 

@@ -16,6 +16,7 @@ from hatbox.domain import Domain
 from hatbox.engine.product import subkey
 from hatbox.engine.source import Counts, Source
 from hatbox.errors import HatboxError
+from hatbox.tracing.turns import turn
 
 KINDS = (
     "Give a scipy.stats distribution, a hatbox sampler, an object with rvs(size, random_state) or sample(n, rng) and "
@@ -79,7 +80,8 @@ class Foreign(Source):
         latest_key, draws = self._latest
         if key == latest_key:
             return draws
-        draws = np.array(self._draw(_GROUP, np.random.default_rng(key % 2**64)))
+        with turn():
+            draws = np.array(self._draw(_GROUP, np.random.default_rng(key % 2**64)))
         if draws.size != _GROUP * self.domain.dimension:
             raise HatboxError(f"Asked for {_GROUP} draws, the proposal gave an array of shape {draws.shape}.")
         if (bad := np.isnan(draws) | (self.domain.discrete and draws != np.floor(draws))).any():
@@ -90,8 +92,8 @@ class Foreign(Source):
         return draws
 
     def log_density(self, x: NDArray[Any]) -> Floats:
-        with np.errstate(all="ignore"):
-            y = np.asarray(self.density(x), float).reshape(len(x)) if self._vectorises else self._singly(x)
+        with turn(), np.errstate(all="ignore"):
+            y = np.array(self.density(x), float).reshape(len(x)) if self._vectorises else self._singly(x)
             return y if self.log else np.log(y)
 
     def _singly(self, x: NDArray[Any]) -> Floats:

@@ -18,7 +18,7 @@ from hatbox.graph.nodes import Node, constant, substitute
 from hatbox.methods.inputs.foreign import KINDS, Foreign
 from hatbox.methods.inputs.targets import log_root, logarithm
 from hatbox.plans import Graph, Plan, plan_density
-from hatbox.tracing.density import Density
+from hatbox.tracing.density import Density, is_from_scipy_stats
 
 # Right draws differ by this much less than once in 1e9 times, with room for the error of an estimated envelope.
 _AUDIT_DRAWS, _MOST_GAP = 16_384, 0.05
@@ -47,7 +47,7 @@ def as_proposal(given: Any, domain: Any = None) -> Proposal:
         return _from_list(given)
     if isinstance(given, Distribution):
         return _from_plan(given._plan, given._normalizer[0])
-    if any(base.__module__.startswith("scipy.stats") for base in type(given).__mro__):
+    if is_from_scipy_stats(given):
         return _from_scipy(given)
     return _from_object(Foreign(given), domain)
 

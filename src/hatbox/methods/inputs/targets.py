@@ -15,7 +15,7 @@ from hatbox.graph.nodes import Node, substitute
 from hatbox.graph.rewriting import simplify
 from hatbox.plans import Graph, Plan, TracedEnvelope, find_envelope, is_weights, plan_weights
 from hatbox.tables.tabulated import Tabulated
-from hatbox.tracing.density import Density
+from hatbox.tracing.density import Density, is_from_scipy_stats
 
 _MOST_TRACED_WEIGHTS = 10**6
 
@@ -30,7 +30,7 @@ def density_of(f: Any, domain: Any, *, log: bool, discrete: bool = False) -> Den
 
 
 def brings_domain(f: Any) -> bool:
-    return is_weights(f) or hasattr(f, "support") or hasattr(f, "logpdf") or isinstance(f, Tabulated)
+    return is_weights(f) or is_from_scipy_stats(f) or isinstance(f, Distribution | Tabulated)
 
 
 def prove_continuous(density: Density, method: str) -> TracedEnvelope:
