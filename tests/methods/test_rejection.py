@@ -372,3 +372,20 @@ class Endless(Homemade):
 def test_bad_input(arguments, cause):
     with pytest.raises(hb.HatboxError, match=cause):
         hb.Rejection(*arguments)
+
+
+@pytest.mark.parametrize(
+    "side", [(0.0779191396, 1.8800879725690003), *np.sort(np.random.default_rng(5).normal(size=(5, 2)))]
+)
+def test_hit_and_miss_is_proven_however_the_ends_of_the_box_round(side):
+    low, high = side
+    sampler = hb.Rejection("exp(-(x - y)^2) + 1", [stats.uniform(low, high - low)] * 2, domain=[side] * 2)
+    assert (sampler.guarantee, sampler.M) == ("proven", pytest.approx(2 * (high - low) ** 2, rel=1e-3))
+
+
+def test_a_callable_target_may_have_the_attributes_of_a_distribution():
+    class Model:
+        support = logpdf = None
+        __call__ = staticmethod(beta)
+
+    assert hb.Rejection(Model(), UNIFORM).support() == (0, 1)

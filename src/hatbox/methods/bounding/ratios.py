@@ -17,9 +17,10 @@ from hatbox.bounds.regions.endless import with_endless_rise
 from hatbox.bounds.supremum import Goal, Supremum, supremum
 from hatbox.domain import Domain
 from hatbox.errors import UnprovableError
+from hatbox.graph import operations as op
 from hatbox.graph.factors import separate
 from hatbox.graph.logarithms import log_form, with_magnitudes
-from hatbox.graph.nodes import Node, constant
+from hatbox.graph.nodes import Node, constant, transform
 from hatbox.graph.program import Program, Ranges
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals.rounding import LARGEST
@@ -27,7 +28,7 @@ from hatbox.intervals.wide import Wide
 from hatbox.methods.bounding.bins import NANOSECONDS_PER_OPERATION, BinnedTest
 from hatbox.methods.bounding.curves import Curve
 from hatbox.methods.bounding.survey import FEW_TIED
-from hatbox.methods.inputs.coverage import overlap, uncovered
+from hatbox.methods.inputs.coverage import interior, overlap, uncovered
 from hatbox.methods.inputs.targets import logarithm
 from hatbox.methods.refusals import missed
 from hatbox.plans import Graph, Plan, TracedEnvelope
@@ -107,6 +108,7 @@ class ProvenRatio:
                 beyond = replace(density.domain, sides=(*sides[:axis], side, *sides[axis + 1 :]))
                 root = _expanded(log_f, variables, beyond)
                 _refuse_positive(_Tied(root, root, variables, beyond, log_mass), support)
+            log_g = log_g if support.discrete else _without_tests_of_ends(log_g, variables, support)
             log_f, log_g = (_expanded(root, variables, self.domain) for root in (log_f, log_g))
             self._separate(log_f, log_g, variables, log_mass)
 
@@ -175,6 +177,21 @@ def _refuse_positive(log_f: Curve | _Tied, support: Domain) -> None:
         raise missed(found.point, support)
     if found.high > -np.inf:
         raise UnprovableError(f"The target cannot be shown to vanish outside {support}. Pass that as domain=.")
+
+
+def _without_tests_of_ends(log_g: Node, variables: Sequence[Node], support: Domain) -> Node:
+    """Settle conditions such as ``(x - loc) / scale > 1``, which only rounding leaves open inside the support.
+
+    They would let g vanish along a whole face, and no budget of boxes can whittle a face down to dust.
+    """
+    ranges = Ranges.over(variables, interior(support))
+
+    def settled(node: Node) -> Node:
+        if node.op is op.positive and node.rows == 1 and np.ptp(ranges[node]) == 0:
+            return constant(ranges[node].item(0))
+        return node
+
+    return transform(log_g, settled)
 
 
 def _expanded(root: Node, variables: Sequence[Node], domain: Domain) -> Node:

@@ -57,12 +57,23 @@ def _kind(domain: Domain) -> str:
 def uncovered(domain: Domain, support: Domain) -> Iterator[tuple[int, float, tuple[float, float]]]:
     """Each stretch of a coordinate that a support leaves out by more than rounding: its axis, its near end, itself."""
     for axis, ((low, high), (first, last)) in enumerate(zip(domain.sides, support.sides, strict=True)):
-        size = max((abs(end) for end in (first, last) if math.isfinite(end)), default=0.0)
-        below, above = (1 if domain.discrete else 16 * EPSILON * size * (end != 0) for end in (first, last))
+        below, above = (1, 1) if domain.discrete else _rounding_of_ends(first, last)
         if math.isfinite(first) and low < first - below * (not domain.discrete):
             yield axis, min(first - below, high), (low, min(first - below, high))
         if math.isfinite(last) and high > last + above * (not domain.discrete):
             yield axis, max(last + above, low), (max(last + above, low), high)
+
+
+def interior(support: Domain) -> list[tuple[float, float]]:
+    """The sides of a continuous support, less the rounding of their ends."""
+    margins = [_rounding_of_ends(*side) for side in support.sides]
+    return [(low + below, high - above) for (low, high), (below, above) in zip(support.sides, margins, strict=True)]
+
+
+def _rounding_of_ends(low: float, high: float) -> tuple[float, float]:
+    """How far each may be off, if it was worked out from a location and a scale."""
+    rounding = 16 * EPSILON * max((abs(end) for end in (low, high) if math.isfinite(end)), default=0.0)
+    return rounding * (low != 0), rounding * (high != 0)
 
 
 def overlap(domain: Domain, support: Domain) -> Domain:
