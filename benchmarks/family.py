@@ -6,7 +6,7 @@ import tracemalloc
 
 import numpy as np
 from numpy import inf, pi
-from scipy import stats
+from scipy import special, stats
 from scipy.stats.sampling import SimpleRatioUniforms
 from timing import duration, header, row, seconds
 
@@ -32,6 +32,43 @@ def rebuild(a, b):
 
 def decades(low, high, n=ROWS):
     return 10 ** rng.uniform(low, high, n)
+
+
+def conditionals(n=ROWS // 10):
+    """Families as Gibbs samplers and simulations use them: the function, domain and options, and the rows."""
+    covariate = rng.normal(size=100)
+    outcome, line, log = rng.random(100) < special.expit(covariate), (-inf, inf), {"log": True}
+
+    def logistic(slope, intercept, precision):
+        eta = intercept + slope * covariate
+        return np.sum(outcome * eta - np.logaddexp(0, eta)) - precision * slope**2 / 2
+
+    def klein_nishina(cosine, energy):
+        kept = 1 / (1 + energy * (1 - cosine))
+        return kept**2 * (kept + 1 / kept - 1 + cosine**2)
+
+    return {
+        "Poisson rate, lognormal prior": (
+            "y*x - exp(x) - p * (x - mu)^2 / 2", line, log,
+            {"y": rng.poisson(5, n), "p": decades(-1, 1, n), "mu": rng.normal(size=n)},
+        ),
+        "Logistic slope, 100 observations": (
+            logistic, line, log, {"intercept": rng.normal(size=n // 10), "precision": decades(-1, 1, n // 10)},
+        ),
+        "Conway-Maxwell-Poisson": (
+            lambda k, rate, nu: k * np.log(rate) - nu * special.gammaln(k + 1), (0, inf), log | {"discrete": True},
+            {"rate": decades(-0.5, 1, n), "nu": rng.uniform(0.5, 2, n)},
+        ),
+        "Generalised inverse Gaussian": (
+            "x^(p-1) * exp(-(a*x + b/x) / 2)", (0, inf), {},
+            {"p": rng.uniform(-3, 3, n), "a": decades(-1, 1, n), "b": decades(-1, 1, n)},
+        ),
+        "Klein-Nishina": (klein_nishina, (-1, 1), {}, {"energy": decades(-2, 2, n)}),
+        "Student likelihood, normal prior": (
+            "-2.5 * log(1 + ((y - x) / s)^2 / 4) - (x - mu)^2 / 2", line, log,
+            {"y": rng.uniform(-5, 5, n), "s": decades(-0.5, 0.5, n), "mu": rng.normal(size=n)},
+        ),
+    }  # fmt: skip
 
 
 def compare(name, family, rows, peer, peer_seconds):
@@ -71,9 +108,16 @@ def main():
         "Von Mises", von_mises, {"kappa": kappa}, "Generator.vonmises", seconds(lambda: rng.vonmises(0, kappa)) / ROWS
     )
 
-    n = ROWS // 20
-    rows = {"df": decades(0, 1, n), "loc": rng.normal(size=n), "scale": decades(-1, 1, n)}
-    compare("Student, three parameters", hb.Family(stats.t, (-inf, inf)), rows, "SimpleRatioUniforms on gamma", rebuilt)
+    rows = {"df": decades(0, 1), "loc": rng.normal(size=ROWS), "scale": decades(-1, 1)}
+    peer = seconds(lambda: rng.standard_t(rows["df"]) * rows["scale"] + rows["loc"]) / ROWS
+    compare("Student, three parameters", hb.Family(stats.t, (-inf, inf)), rows, "Generator.standard_t", peer)
+
+    beta, rows = hb.Family(stats.beta, (0, 1)), {"a": decades(-0.5, 2), "b": decades(-0.5, 2)}
+    compare("Beta", beta, rows, "Generator.beta", seconds(lambda: rng.beta(**rows)) / ROWS)
+
+    # NumPy has none of these. One rebuild of SciPy's cheapest generator, for a gamma, sets the scale.
+    for name, (f, domain, options, rows) in conditionals().items():
+        compare(name, hb.Family(f, domain, **options), rows, "SimpleRatioUniforms on gamma", rebuilt)
 
     scalar = seconds(lambda: [gamma.sample(a=a, b=b, rng=rng) for a, b in pairs]) / REBUILT
     header("Call", "hatbox", "One SciPy rebuild and draw", "Ratio")

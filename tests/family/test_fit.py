@@ -68,7 +68,7 @@ CASES = {
         (GAMMA, (0, inf), True),
         {"a": decades(-1.3, 8), "b": decades(-30, 30)},
         lambda x, a, b: special.gammainc(a, b * x),
-        {"adaptive rejection in log(x - low)"},
+        {"tables in log(z - low)", "adaptive rejection in log(x - low)"},
         10 * ROWS,
     ),
     "truncated normal": (
@@ -96,8 +96,29 @@ CASES = {
         (stats.t, LINE, False),
         {"df": decades(-0.7, 3), "loc": between(-100, 100), "scale": decades(-2, 2)},
         stats.t.cdf,
-        {"bisection in x"},
-        ROWS // 3,
+        {"tables in z"},
+        5 * ROWS,
+    ),
+    "Cauchy, by a line that may fall": (
+        (lambda x, m, s: 1 / (1 + ((m - x) / s) ** 2), LINE, False),
+        {"m": between(-100, 100), "s": lambda rng, n: rng.choice([-1, 1], n) * 10 ** rng.uniform(-3, 12, n)},
+        lambda x, m, s: stats.cauchy.cdf(x, m, abs(s)),
+        {"tables in z", "bisection in x"},
+        ROWS,
+    ),
+    "von Mises about its mean": (
+        (lambda x, mu, kappa: kappa * np.cos(x - mu), ("mu - pi", "mu + pi"), True),
+        {"mu": between(-9, 9), "kappa": decades(-2, 1.6)},
+        lambda x, mu, kappa: stats.vonmises.cdf(x - mu, kappa),
+        {"tables in z"},
+        ROWS,
+    ),
+    "beta between its own ends": (
+        (stats.beta, ("loc", "loc + scale"), False),
+        {"a": between(0.5, 3), "b": between(0.7, 3), "loc": between(-5, 5), "scale": decades(-1, 2)},
+        stats.beta.cdf,
+        {"adaptive rejection in x", "adaptive rejection in the logit of x", "tables in the logit of z"},
+        ROWS,
     ),
     "mixture": (
         (lambda x, w, m, s: w * np.exp(-x * x / 2) + (1 - w) * np.exp(-(((x - m) / s) ** 2) / 2) / s, LINE, False),
@@ -161,7 +182,7 @@ DISCRETE = {
         (lambda k, mu: mu**k * np.exp(-mu) / special.factorial(k), (0, inf), False),
         {"mu": decades(-6, 6)},
         stats.poisson.cdf,
-        {"adaptive rejection in x"},
+        {"tables in x", "adaptive rejection in x"},
         ROWS,
     ),
     "binomial": (
@@ -216,7 +237,7 @@ def test_tangents_that_cut_into_the_density_are_caught(monkeypatch):
         return found._replace(in_intervals=[point, [value - 0.2, slope], concavity])
 
     monkeypatch.setattr(tangents, "recipe", lowered)
-    assert fit.failures(transformed(CASES["gamma"])[0])
+    assert fit.failures(transformed((*CASES["beta"][:-1], 10 * ROWS))[0])
 
 
 def test_mass_nearer_to_a_pole_than_floats_resolve_keeps_its_probability():

@@ -59,10 +59,10 @@ def test_a_draw_depends_only_on_the_seed_its_index_and_its_parameters(wavy):
     assert np.array_equal(wavy.sample(a=np.where(kept, a, 2.0), b=np.where(kept, b, 0.0), rng=1)[kept], x[kept])
 
 
-def test_a_hat_that_adapted_to_one_draw_is_not_used_for_the_next(gamma):
-    a = np.full(200_000, 0.3)
-    alone = gamma.sample(a=np.where(np.arange(len(a)) % 2, a, 7.0), rng=2, workers=2)
-    assert np.array_equal(gamma.sample(len(a), a=0.3, rng=2, workers=1)[1::2], alone[1::2])
+@pytest.mark.parametrize("a", [0.3, 1e6])
+def test_a_draw_is_the_same_among_equal_rows_and_among_others(gamma, a):
+    mixed = gamma.sample(a=np.where(np.arange(200_000) % 2, a, 7 * a), rng=2, workers=2)
+    assert np.array_equal(gamma.sample(len(mixed), a=a, rng=2, workers=1)[1::2], mixed[1::2])
 
 
 def test_a_generator_is_advanced_and_a_copy_gives_the_same_draws(gamma):
@@ -73,13 +73,25 @@ def test_a_generator_is_advanced_and_a_copy_gives_the_same_draws(gamma):
 
 
 def test_a_loop_of_scalar_calls_neither_compiles_nor_proves_again(gamma, wavy, monkeypatch):
-    gamma.sample(a=1.0, b=1.0), wavy.sample(a=1e5, b=1.0)
+    gamma.sample(a=[1.0, 1e9], b=1.0), wavy.sample(a=1e5, b=1.0)
     monkeypatch.setattr(paths, "assemble", None)
     monkeypatch.setattr(general, "prove", None)
     rng = np.random.default_rng(4)
     for a, b in 10 ** rng.uniform(-2, 4, (500, 2)):
         assert gamma.sample(a=a, b=b, rng=rng) >= 0
         assert -pi / 2 <= wavy.sample(a=a, b=b, rng=rng) <= pi
+
+
+def test_a_location_or_scale_that_a_table_leaves_out_is_still_checked():
+    student = hb.Family(stats.t, (-inf, inf))
+    assert student.method(df=3, loc=1, scale=2) == "tables in z"
+    for loc, scale in (0, -1), (0, 0), (0, nan), (nan, 1), (inf, 1), (0, inf):
+        with pytest.raises(hb.HatboxError, match="no draw for the row"):
+            student.sample(df=3, loc=loc, scale=scale)
+
+
+def test_no_table_is_built_for_a_long_sum_that_tangents_serve():
+    assert long_sum().method(a=1.0) == "adaptive rejection in x"
 
 
 def long_sum():

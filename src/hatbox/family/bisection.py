@@ -61,7 +61,7 @@ _LEAST_PROVEN, _LEAST_PROVEN_IN_BOX = 2e-3, 0.1
 _WAVES = frozenset({op.sin, op.cos, op.tan, op.floor})
 
 
-def recipe(form: Form, with_offsets: bool, linear: bool) -> Recipe:
+def recipe(form: Form, with_offsets: bool) -> Recipe:
     """An offset subtracted from each basis changes only the constant, and can tighten the enclosure over a box."""
     weights = form.terms.values()
     offsets = [variable(f"the offset {i}") for i in range(len(weights) if with_offsets else 0)]
@@ -70,10 +70,10 @@ def recipe(form: Form, with_offsets: bool, linear: bool) -> Recipe:
     careful = op.either(smooth, form.across_zeros - shift) if form.across_zeros else smooth
     value, slope = op.where(form.support, careful, -np.inf), slopes.first(form.smooth, form.t) + op.jump(form.support)
     cell = [value, slope, sums.least(form.varying_slacks)]
-    return Recipe([[value], cell, _tail(form, shifted or form.terms, linear)], offsets=offsets, shift=shift)
+    return Recipe([[value], cell, _tail(form, shifted or form.terms)], offsets=offsets, shift=shift)
 
 
-def _tail(form: Form, terms: Terms, linear: bool) -> list[Node]:
+def _tail(form: Form, terms: Terms) -> list[Node]:
     """For half-lines: the terms that do not wave for ever, their slope, that against log|x|, and the waves."""
     t, edge = form.t, op.jump(form.support)
     if all(end.op is CONSTANT and abs(end.payload) < np.inf for end in form.ends):
@@ -81,7 +81,12 @@ def _tail(form: Form, terms: Terms, linear: bool) -> list[Node]:
     waving = {each: terms[each] for each in terms if not _WAVES.isdisjoint(n.op for n in sums.dependents(each, t))}
     rest = sums.join({each: terms[each] for each in terms if each not in waving})
     slope = slopes.first(rest, t) if waving else form.far_slope or unknown(t)
-    return [rest, slope + edge, slopes.against_log(rest, t) + edge if linear else unknown(t), sums.join(waving)]
+    return [
+        rest,
+        slope + edge,
+        unknown(t) if form.logarithmic else slopes.against_log(rest, t) + edge,
+        sums.join(waving),
+    ]
 
 
 @lean_kernel

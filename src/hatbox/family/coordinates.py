@@ -10,36 +10,32 @@ import numpy as np
 
 from hatbox.family import slopes
 from hatbox.family import terms as sums
-from hatbox.family.forms import Form
+from hatbox.family.forms import Form, usually_positive
 from hatbox.family.terms import ONE, ZERO
 from hatbox.graph import operations as op
-from hatbox.graph.nodes import CONSTANT, VARIABLE, Node, constant, substitute, transform, variable, walk
-from hatbox.graph.program import Ranges
-from hatbox.intervals import arithmetic as iv
+from hatbox.graph.nodes import CONSTANT, Node, constant, substitute, transform, variable, walk
 
-#: x = s, low + exp(s), high - exp(s), or low + (high - low) * logistic(s)
-LINEAR, ABOVE_LOW, BELOW_HIGH, LOGIT = range(4)
-NAMES = "x", "log(x - low)", "log(high - x)", "the logit of x"
+#: x = low + exp(s), high - exp(s), or low + (high - low) * logistic(s). Each is its name, given that of x.
+ABOVE_LOW, BELOW_HIGH, LOGIT = "log({} - low)", "log(high - {})", "the logit of {}"
 
 _S, _DISTANCE = variable("the coordinate"), variable("the distance")
 _INFINITY = constant(np.inf)
 
 
-def choices(ends: tuple[Node, Node]) -> list[int]:
-    """The coordinates that may suit a continuous domain, other than x itself."""
-    open_below, open_above = (abs(end) is _INFINITY for end in ends)
-    if open_below:
-        return [] if open_above else [BELOW_HIGH]
-    return [ABOVE_LOW] if open_above else [LOGIT] if ends[1].op is CONSTANT else [ABOVE_LOW, LOGIT]
-
-
-def changed(form: Form, coordinate: int) -> Form:
-    """The same density, as one of s."""
-    return form if coordinate == LINEAR else _Change(form, coordinate).form()
+def variants(form: Form, discrete: bool) -> list[Form]:
+    """The form itself, and the same density in each coordinate s that may suit its domain."""
+    open_below, open_above = (abs(end) is _INFINITY for end in form.ends)
+    if discrete or (open_below and open_above):
+        return [form]
+    if open_below or open_above:
+        coordinates = [BELOW_HIGH if open_below else ABOVE_LOW]
+    else:
+        coordinates = [LOGIT] if form.ends[1].op is CONSTANT else [ABOVE_LOW, LOGIT]
+    return [form, *[_Change(form, each).form() for each in coordinates]]
 
 
 class _Change:
-    def __init__(self, form: Form, coordinate: int) -> None:
+    def __init__(self, form: Form, coordinate: str) -> None:
         self.old, self.coordinate, (low, high) = form, coordinate, form.ends
         self.slacks = [np.finfo(float).max - abs({ABOVE_LOW: low, BELOW_HIGH: high}.get(coordinate, high - low))]
         #: For each end that moves to infinity, x minus that end.
@@ -59,10 +55,11 @@ class _Change:
         terms.pop(ONE, None)
         ends = -_INFINITY, _INFINITY if self.coordinate == LOGIT else op.log(high - low)
         slacks = *[_in_s(self._moved(each)) for each in self.old.slacks], *self.slacks
-        return Form(_S, self._position(), ends, terms, support, slacks, self._far_slope(), logarithmic=True)
+        x, name = substitute(self.old.x, {self.old.t: self._position()}), self.coordinate.format(self.old.name)
+        return Form(_S, x, ends, terms, support, slacks, self._far_slope(), logarithmic=True, name=name)
 
     def _position(self) -> Node:
-        """The x at s, measured from the nearer end."""
+        """The old variable at s, measured from the nearer end."""
         low, high = self.old.ends
         if self.coordinate != LOGIT:
             return low + op.exp(_S) if self.coordinate == ABOVE_LOW else high - op.exp(_S)
@@ -125,7 +122,7 @@ class _Change:
         """``log(a + b * exp(w))``, if a and b are positive for positive parameters."""
         total = 1 + node.args[0] if node.op is op.log1p else node.args[0]
         parts = [_exponential(arg) for arg in total.args] if total.op is op.add else [None]
-        known = [part for part in parts if part and _usually_positive(part[0])]
+        known = [part for part in parts if part and usually_positive(part[0])]
         return op.logaddexp(*[self._log(*part) for part in known]) if len(known) == len(parts) else None
 
     def _log(self, scale: Node, exponent: Node) -> Node:
@@ -144,8 +141,3 @@ def _exponential(node: Node) -> tuple[Node, Node] | None:
     terms = sums.collect(node, _S)
     basis, scale = next(iter(terms.items()), (ONE, ONE))
     return (scale, basis.args[0]) if len(terms) == 1 and basis.op is op.exp else None
-
-
-def _usually_positive(node: Node) -> bool:
-    variables = [each for each in walk([node]) if each.op is VARIABLE]
-    return bool(Ranges(dict.fromkeys(variables, iv.point(0.5)))[node].min() > 0)

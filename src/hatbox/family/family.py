@@ -1,6 +1,7 @@
 """One draw from each of many densities that share a formula."""
 
 import reprlib
+import struct
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -98,11 +99,11 @@ class Family:
         """
         # Keywords in the family's own order need no arranging, which is a fifth of a scalar call.
         rows = self._variants.get(tuple(named)) if parameters is None else None
-        rows, values = (rows, tuple(named.values())) if rows else self._arrange(named, parameters)
+        rows, values = (rows, named.values()) if rows else self._arrange(named, parameters)
         if type(shape) is tuple and not shape and workers is None and _SCALARS.issuperset(map(type, values)):
             try:
                 return rows.one(key_from(rng), values)[0]
-            except OverflowError:  # an int beyond the floats, which the checks below refuse
+            except (OverflowError, struct.error):  # an int beyond the floats, which the checks below refuse
                 pass
         lengths, (arrays, inner) = request.axes(shape), _broadcast(rows.model.names, values)
         workers = None if workers is None else request.whole(workers, "workers", 1)
@@ -118,7 +119,7 @@ class Family:
             raise HatboxError("method describes one row. Give one number for each parameter.")
         return rows.one(0, arrays)[1]
 
-    def _arrange(self, named: Mapping[str, Any], more: Mapping[str, Any] | None) -> tuple[Rows, tuple[Any, ...]]:
+    def _arrange(self, named: Mapping[str, Any], more: Mapping[str, Any] | None) -> tuple[Rows, Iterable[Any]]:
         """What draws with these parameters, and their values in its order."""
         if more is not None:
             if not isinstance(more, Mapping) or not named.keys().isdisjoint(more):
@@ -159,7 +160,7 @@ def _allocate(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
         raise HatboxError(f"Draws of shape {shape} need more memory than there is. Take the rows in parts.") from error
 
 
-def _broadcast(names: Sequence[str], values: Sequence[Any]) -> tuple[list[NDArray[Any]], tuple[int, ...]]:
+def _broadcast(names: Sequence[str], values: Iterable[Any]) -> tuple[list[NDArray[Any]], tuple[int, ...]]:
     arrays = list(map(_numbers, names, values))
     try:
         distinct = {each.shape for each in arrays} - {()}

@@ -16,7 +16,7 @@ from hatbox.family.terms import ONE, ZERO, Terms
 from hatbox.graph import operations as op
 from hatbox.graph.derivatives import slope_of
 from hatbox.graph.logarithms import log_form
-from hatbox.graph.nodes import CONSTANT, Node, as_node, constant, transform, walk
+from hatbox.graph.nodes import CONSTANT, VARIABLE, Node, as_node, constant, transform, walk
 from hatbox.graph.program import Ranges
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals.rounding import LARGEST
@@ -40,6 +40,8 @@ class Form:
     far_slope: Node | None = None
     #: Whether x goes as ``exp(t)``.
     logarithmic: bool = False
+    #: What t is, for the user.
+    name: str = "x"
 
     @classmethod
     def of(cls, model: Model, hopeful: bool) -> "Form":
@@ -59,6 +61,15 @@ class Form:
         slacks = [transform(each, lambda node: _settle_step(node, model, known)) for each in slacks + ranges.slacks]
         slacks = [transform(each, lambda node: _with_horner(node, x)) for each in slacks]
         return cls(x, x, model.ends, terms, support, tuple(dict.fromkeys(slacks)))
+
+    @property
+    def has_fixed_ends(self) -> bool:
+        return all(end.op is CONSTANT for end in self.ends)
+
+    def shapes(self, model: Model) -> list[int]:
+        """The numbers of the parameters on which the density of t depends."""
+        used = set(walk([self.smooth, self.support, *self.varying_slacks]))
+        return [i for i, each in enumerate(model.parameters) if each in used]
 
     @cached_property
     def varying_slacks(self) -> list[Node]:
@@ -82,6 +93,11 @@ class Form:
     @cached_property
     def smooth(self) -> Node:
         return sums.join(self.terms)
+
+
+def usually_positive(node: Node) -> bool:
+    variables = [each for each in walk([node]) if each.op is VARIABLE]
+    return bool(Ranges(dict.fromkeys(variables, iv.point(0.5)))[node].min() > 0)
 
 
 def _with_horner(node: Node, x: Node) -> Node:

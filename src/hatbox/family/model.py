@@ -12,7 +12,7 @@ import numpy as np
 from hatbox.arrays import Floats
 from hatbox.domain import Domain
 from hatbox.errors import HatboxError
-from hatbox.graph.nodes import CONSTANT, Node, constant, substitute
+from hatbox.graph.nodes import Node, constant, substitute
 from hatbox.graph.program import Program, Ranges
 from hatbox.graph.rewriting import simplify
 from hatbox.intervals import arithmetic as iv
@@ -40,10 +40,6 @@ class Model:
     ends: tuple[Node, Node]
     is_log: bool
     discrete: bool
-
-    @property
-    def fixed_ends(self) -> bool:
-        return all(end.op is CONSTANT for end in self.ends)
 
     def box(self, size: float = np.inf) -> dict[Node, Interval]:
         """The range of each variable over all rows whose parameters are no larger than `size`."""

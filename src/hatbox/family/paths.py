@@ -7,23 +7,23 @@ random bits, so the draw is exact whichever path makes it. The order depends on 
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 
 from hatbox.arrays import Bools, Floats
 from hatbox.bounds.charts import Chart
 from hatbox.family import bisection, coordinates, shelves, tangents
-from hatbox.family.coordinates import LINEAR
 from hatbox.family.forms import Form
 from hatbox.family.general import fix
 from hatbox.family.hats import DONE, PENDING, STATE, UNSURE, UNSURE_LEVEL, UNSURE_T
 from hatbox.family.model import Model
 from hatbox.family.routines import assemble
+from hatbox.family.standard import standardised
 from hatbox.family.terms import least
 from hatbox.graph import operations as op
 from hatbox.graph.nodes import walk
-from hatbox.graph.program import Ranges
+from hatbox.graph.program import Program, Ranges
 from hatbox.intervals import arithmetic as iv
 
 #: ``(key, start, rows, report)`` to the number of rows that are not done.
@@ -32,35 +32,35 @@ Kernel: TypeAlias = Callable[[int, int, Floats, Floats], int]
 # Philox blocks from here on belong to the paths. The general prover's tables use the first few.
 _FIRST_STREAM = 2**16
 # The time to rewrite a formula grows faster than its size.
-MOST_OPERATIONS = 1500
+_MOST_OPERATIONS = 1500
+# In operations, where a sum over data counts each datum.
+_CHEAP_FORMULA = 100
 
 
 class Path(ABC):
-    """Compiles when a row first reaches it."""
+    """One method in one coordinate. Its kernel is assembled when a row first reaches it."""
 
-    #: The first of the two Philox blocks that it may use.
+    method: ClassVar[str]
+    #: The Philox block that it uses.
     stream: int
 
-    def __init__(self, model: Model, form: Form, coordinate: int) -> None:
-        self.model, self.form, self.coordinate = model, form, coordinate
-        self._kernels: list[tuple[str, Kernel]] | None = None
-        self._compiling = threading.Lock()
+    def __init__(self, model: Model, form: Form) -> None:
+        self.model, self.form, self.name = model, form, f"{self.method} in {form.name}"
+        self._assembling = threading.Lock()
+        self.draw: Kernel = self._first_draw
 
-    def kernels(self) -> list[tuple[str, Kernel]]:
-        """Each with a few words on its method."""
-        if self._kernels is None:
-            with self._compiling:
-                if self._kernels is None:
-                    found = self._compile()
-                    self._kernels = [(f"{name} in {coordinates.NAMES[self.coordinate]}", each) for name, each in found]
-        return self._kernels
+    def _first_draw(self, key: int, start: int, rows: Floats, report: Floats) -> int:
+        with self._assembling:
+            if self.draw == self._first_draw:
+                self.draw = self._kernel()
+        return self.draw(key, start, rows, report)
 
     @abstractmethod
-    def _compile(self) -> list[tuple[str, Kernel]]: ...
+    def _kernel(self) -> Kernel: ...
 
     @abstractmethod
     def typical_successes(self) -> int:
-        """A guess at how many of the model's typical rows it would take, made without compiling."""
+        """A guess at how many of the model's typical rows it would take."""
 
     def _typical(self) -> Ranges:
         return Ranges(dict(zip(self.model.parameters, map(iv.point, self.model.typical_rows()), strict=True)))
@@ -79,10 +79,11 @@ class Path(ABC):
 
 
 class Concave(Path):
-    def _compile(self) -> list[tuple[str, Kernel]]:
-        machine = assemble(self.model, self.form, tangents.recipe(self.form))
-        code, stream = machine.code, self.stream
-        return [("adaptive rejection", lambda *request: tangents.draw(code, machine.work, stream, *request))]
+    method = "adaptive rejection"
+
+    def _kernel(self) -> Kernel:
+        machine, stream = assemble(self.model, self.form, tangents.recipe(self.form)), self.stream
+        return lambda *request: tangents.draw(machine.code, machine.work, stream, *request)
 
     def typical_successes(self) -> int:
         """The proof of concavity must succeed."""
@@ -92,12 +93,11 @@ class Concave(Path):
 
 
 class Bisected(Path):
-    def _compile(self) -> list[tuple[str, Kernel]]:
-        model, form, tabled = self.model, self.form, shelves.suits_tables(self.model) and bool(self.form.terms)
-        recipe = bisection.recipe(form, tabled, linear=self.coordinate == LINEAR)
-        machine = assemble(model, form, recipe)
-        tables = [("tables", shelves.Tables(machine, model, form, self.stream + 1).draw)] if tabled else []
-        return [*tables, ("bisection", shelves.OwnHats(machine, len(recipe.offsets), self.stream).draw)]
+    method = "bisection"
+
+    def _kernel(self) -> Kernel:
+        machine = assemble(self.model, self.form, bisection.recipe(self.form, with_offsets=False))
+        return shelves.OwnHats(machine, self.stream).draw
 
     def typical_successes(self) -> int:
         """There must be no pole at a finite end."""
@@ -109,21 +109,35 @@ class Bisected(Path):
         return self._count(bounded)
 
 
+class Tabled(Bisected):
+    method = "tables"
+
+    def _kernel(self) -> Kernel:
+        machine = assemble(self.model, self.form, bisection.recipe(self.form, with_offsets=True))
+        return shelves.Tables(machine, self.model, self.form, self.stream).draw
+
+
 def plan(model: Model) -> list[Path]:
-    """Tangents come before bisection, and each first in the coordinate in which it most often serves."""
-    if len(walk([model.root])) > MOST_OPERATIONS:
+    """The quickest method comes first, and each first in the coordinate in which it most often serves."""
+    if len(walk([model.root])) > _MOST_OPERATIONS:
         return []
     plain, wary = Form.of(model, hopeful=True), Form.of(model, hopeful=False)
-    chosen = [LINEAR, *([] if model.discrete else coordinates.choices(model.ends))]
-    forms = {each: coordinates.changed(plain, each) for each in chosen}
-    paths: list[Path] = []
-    for kind in Concave, Bisected:
-        successes = {path: path.typical_successes() for path in [kind(model, forms[each], each) for each in forms]}
-        paths += [
-            path for path in sorted(successes, key=lambda path: -successes[path]) if successes[path] or kind is Bisected
-        ]
+    forms, standard = coordinates.variants(plain, model.discrete), standardised(model, plain)
+    concave = [path for path, successes in _ranked(Concave, model, forms) if successes]
+    bisected = [path for path, _ in _ranked(Bisected, model, forms)]
     if wary.slacks != plain.slacks:
-        paths.append(Bisected(model, wary, LINEAR))
+        bisected.append(Bisected(model, wary))
+    suited = coordinates.variants(standard, model.discrete) if shelves.suits_tables(model, standard) else []
+    tabled = [path for path, _ in _ranked(Tabled, model, suited) if shelves.suits_tables(model, path.form)][:1]
+    # Tables beat tangents unless they are slow to build. So are those of two parameters, being many and coarse.
+    cost = Program([standard.smooth], [standard.t, *model.parameters]).cost
+    quick = len(standard.shapes(model)) < 2 and cost <= _CHEAP_FORMULA
+    paths = [*tabled, *concave, *bisected] if quick else [*concave, *tabled, *bisected]
     for number, path in enumerate(paths):
-        path.stream = _FIRST_STREAM + 2 * number
+        path.stream = _FIRST_STREAM + number
     return paths
+
+
+def _ranked(kind: type[Path], model: Model, forms: list[Form]) -> list[tuple[Path, int]]:
+    paths = [kind(model, form) for form in forms]
+    return sorted([(path, path.typical_successes()) for path in paths], key=lambda pair: -pair[1])

@@ -1,8 +1,10 @@
 """Drawing for many rows: in blocks, on several threads, each row by the first path that takes it."""
 
 import math
-from collections.abc import Sequence, Sized
-from functools import lru_cache
+import struct
+import threading
+from collections.abc import Iterable, Sequence, Sized
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,17 +15,29 @@ from hatbox.engine.chunks import Chunks, thread_count
 from hatbox.engine.source import Counts, Source
 from hatbox.errors import HatboxError
 from hatbox.family import general, paths
-from hatbox.family.hats import DONE, DRAW, REPORT_ROWS, STATE
+from hatbox.family.hats import DONE, DRAW, PENDING, REPORT_ROWS, STATE
 from hatbox.family.model import Model
 from hatbox.graph.compiling.machine import watching
 from hatbox.graph.program import Program
 from hatbox.progress import Progress
 
-GENERAL = "a proof of its own"
+_GENERAL = "a proof of its own"
 _BLOCK = 2**14
 _KEPT_PROOFS = 32
 # In nanoseconds. Chunks start small enough for the slowest path, and grow by the clock.
 _SLOWEST_ROW, _QUICKEST_ROW, _BRIEF = 1e6, 50.0, 2e5
+
+
+class _Single(threading.local):
+    """Each thread's arrays for one row, and a function that fills in its parameters and state.
+
+    Making these afresh would be a fifth of a scalar call.
+    """
+
+    def __init__(self, parameters: int) -> None:
+        column = np.empty((parameters + REPORT_ROWS, 1))
+        fill = partial(struct.Struct(f"{parameters + 1}d").pack_into, column, 0)
+        self.buffers = fill, column[:parameters], column[parameters:]
 
 
 class Rows:
@@ -32,19 +46,21 @@ class Rows:
     def __init__(self, model: Model) -> None:
         self.model, self.dtype = model, np.dtype(np.int64 if model.discrete else np.float64)
         self._paths = paths.plan(model)
+        self._single = _Single(len(model.parameters))
         self._proof = lru_cache(_KEPT_PROOFS)(lambda row: general.source(model, np.array(row)))
         self._cost = _QUICKEST_ROW + 10 * Program([model.root], [model.x, *model.parameters]).cost
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Rows, (self.model,)
 
-    def one(self, key: int, row: Sequence[Any]) -> tuple[Any, str]:
+    def one(self, key: int, row: Iterable[Any]) -> tuple[Any, str]:
         """Draw 0 alone, and the method that made it."""
-        rows, report = np.array(row, float)[:, None], np.zeros((REPORT_ROWS, 1))
+        fill, rows, report = self._single.buffers
+        fill(*row, PENDING)
         if method := self._compiled(key, 0, rows, report):
             draw = report[DRAW, 0]
             return (np.int64(draw) if self.model.discrete else draw), method
-        return self._source(rows[:, 0], 0, ()).first(key), GENERAL
+        return self._source(rows[:, 0], 0, ()).first(key), _GENERAL
 
     def fill(
         self, key: int, arrays: Sequence[NDArray[Any]], shape: tuple[int, ...], out: NDArray[Any], workers: int | None
@@ -91,10 +107,9 @@ class Rows:
     def _compiled(self, key: int, start: int, rows: Floats, report: Floats) -> str:
         """Try each path on the rows that are left. Return the last method, if there are then none."""
         for path in self._paths:
-            for method, kernel in path.kernels():
-                left = kernel(key, start, rows, report)
-                if not left or left == path.settle(rows, report):
-                    return method
+            left = path.draw(key, start, rows, report)
+            if not left or left == path.settle(rows, report):
+                return path.name
         return ""
 
     def _source(self, row: Floats, flat: int, shape: tuple[int, ...]) -> Source:

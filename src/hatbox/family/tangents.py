@@ -236,17 +236,17 @@ def _adjust(search: Four, steepness: float, farthest: float) -> tuple[bool, Four
 
 @step
 def _adapt(code: Ints, work: Floats, count: int) -> None:
-    """Try the tangent at each rejected point in place of the one on that side, and keep whichever has less mass."""
+    """Try the tangent at each rejected point in place of the one that slopes its way, if the hat has less mass so."""
     run(code, work, code[TANGENT], count)
     for j in range(count):
-        side = _LEFT if work[T, j] < work[_MODE, j] else _RIGHT
+        side = _LEFT if work[SLOPE, j] > 0 else _RIGHT
         work[_SCALE, j] = work[_MASS, j]
         _put(work, _SEARCH, j, _get(work, side, j))
         _put(work, side, j, _tangent(work, j))
     _choose_pieces(code, work, count)
     for j in range(count):
         if not work[_MASS, j] < work[_SCALE, j]:
-            _put(work, _LEFT if work[T, j] < work[_MODE, j] else _RIGHT, j, _get(work, _SEARCH, j))
+            _put(work, _LEFT if work[SLOPE, j] > 0 else _RIGHT, j, _get(work, _SEARCH, j))
 
 
 @lean_kernel

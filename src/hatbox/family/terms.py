@@ -55,6 +55,11 @@ def tidy(root: Node) -> Node:
     return tidied if tidied.rows == root.rows else root
 
 
+def cancelled(root: Node) -> Node:
+    """The same sum, without the terms that cancel, nor the factors that do."""
+    return join(_spread(root, lambda node: node.op is CONSTANT, cancel=True))
+
+
 def join(terms: Terms) -> Node:
     return reduce(op.add, [weight * basis for basis, weight in terms.items()], ZERO)
 
@@ -186,4 +191,4 @@ def vanishes_at(node: Node, x: Node, end: Node) -> bool:
     """Whether the node is zero at a finite end of the domain, whatever the parameters are."""
     if end.op is CONSTANT and abs(end.payload) == math.inf:
         return False
-    return join(_spread(substitute(node, {x: end}), lambda each: each.op is CONSTANT, cancel=True)) is ZERO
+    return cancelled(substitute(node, {x: end})) is ZERO

@@ -137,7 +137,7 @@ class _Assembler:
         direct = {node: register for register, node in routine.results.items() if node.args and node not in given}
         copies = [_Step(loops.copy, to, [node]) for to, node in routine.results.items() if direct.get(node) != to]
         self._blocks.append((1, copies))
-        self._fixed = dict[Hashable, int]({**routine.inputs, **direct})
+        self._fixed = {**routine.inputs, **direct}
 
     def _schedule(self, nodes: list[Node]) -> None:
         """Reductions that do not wait for each other share a stage, and a block if their data are equally long."""
@@ -182,14 +182,14 @@ class _Assembler:
         if isinstance(value, Node) and value.op is CONSTANT:
             unknown = self._spans and np.isnan(value.payload)
             return self._space.holding((-np.inf, np.inf) if unknown else (value.payload, value.payload))
-        return value if isinstance(value, int) else self._fixed.get(value, 0)
+        return value if isinstance(value, int) else self._fixed.get(value, 0) if isinstance(value, Node) else 0
 
     def _instruction(self, action: Node | Callable[..., None], result: int, operands: list[int]) -> list[int]:
         if not isinstance(action, Node):
             return _words(loops.address_of(action), result, operands)
         operation, payload = action.op, action.payload
         if operation is op.power and payload not in rules.POWERS:
-            operation, payload, operands = op.raised, None, [*operands, self._place(constant(payload))]
+            operation, payload, operands = op.raised, None, [*operands, self._place(constant(action.payload))]
         if address := loops.address_for(operation, payload, len(operands), self._spans):
             if operation.reduces:
                 operands = [operands[0], operands[-1], self._place(constant(_start(operation)))]

@@ -39,7 +39,7 @@ def find(operation: Operation, payload: Any, for_spans: bool) -> Rule | None:
 def _on_floats(operation: Operation, payload: Any) -> Rule:
     if operation is op.power:
         size = int(abs(payload))
-        positive = step(lambda x: x**size if size else np.sqrt(x))  # with an int, a power is a few products
+        positive: Rule = step(lambda x: x**size if size else np.sqrt(x))  # with an int, a power is a few products
         return positive if payload > 0 else step(lambda x: 1 / positive(x))
     function = operation.scalar or operation.value
     rule: Rule = for_scalars(function if payload is None else partial(function, payload))
