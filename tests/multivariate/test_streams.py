@@ -20,6 +20,7 @@ CASES = {
     "Gaussian": (bowl, [LINE] * 3, False),
     "screened": (bowl, [(-3, 3)] * 3, False),
     "tilted": (bowl, [(300, 500)] * 3, False),
+    "elliptical": (lambda *x: -np.sqrt(1 - bowl(*x)), [LINE] * 3, False),
     "lattice": (bowl, [(-3, 3)] * 3, True),
 }
 

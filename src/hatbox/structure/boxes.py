@@ -31,7 +31,7 @@ def plan_boxes(root: Node, variables: Sequence[Node], domain: Domain, *, is_log:
         raise EnvelopeError(
             f"The density ties {domain.dimension} coordinates together, and boxes are tried for at most "
             f"{MOST_SIDES}, or {MOST_INFINITE_SIDES} on an infinite domain. Write it as independent factors or as "
-            "a Gaussian form, or use hatbox.metropolis."
+            "a function of one quadratic form, or use hatbox.metropolis."
         )
     with np.errstate(all="ignore"):
         chart, unsettled = guard(root, variables, limits, is_log=is_log)

@@ -85,7 +85,7 @@ class _Piece(NamedTuple):
         if domain.discrete:
             return plan_lattice(root, variables, domain, ranges, is_log=is_log)
         quadratic = self._quadratic(ranges)
-        return (quadratic and self._plan_gaussian(quadratic)) or self._plan_boxes()
+        return (quadratic and self._plan_gaussian(quadratic)) or self._plan_elliptical() or self._plan_boxes()
 
     def _quadratic(self, ranges: Ranges) -> Quadratic | None:
         if self.domain.discrete or validity.open_conditions(self.root, ranges, is_log=self.is_log):
@@ -97,6 +97,13 @@ class _Piece(NamedTuple):
 
         plan = plan_gaussian(quadratic, self.domain)
         return plan and best_of(plan, self._plan_boxes)
+
+    def _plan_elliptical(self) -> Plan | None:
+        from hatbox.structure.gaussians.elliptical import plan_elliptical
+
+        if self.domain.dimension < 3:  # boxes are as quick, and a GPU can draw from them
+            return None
+        return plan_elliptical(self.root, self.variables, self.domain, is_log=self.is_log)
 
     def _plan_boxes(self) -> Plan:
         from hatbox.structure.boxes import plan_boxes

@@ -49,14 +49,18 @@ class GaussianSource(Source):
         for begin in range(0, len(out), rows):
             part = out[begin : begin + rows]
             counts = fill_copies(self.normal, key, start + begin, part)
-            _correlate(part, *self.arguments)
+            self.correlate(part)
             proposals, evaluations = proposals + counts.proposals - part.size, evaluations + counts.evaluations
         return Counts(proposals, evaluations)
+
+    def correlate(self, draws: Floats) -> None:
+        """Map standard draws in place."""
+        _correlate(draws, *self.arguments)
 
 
 @kernel
 def _correlate(draws: Floats, factor: Floats, firsts: Ints, slope: Floats, origin: Floats, order: Ints) -> None:
-    """Map standard draws in place. BLAS would round a draw differently according to how many it was given."""
+    """BLAS would round a draw differently according to how many it was given."""
     n, dimension = draws.shape
     z, y = np.zeros((_TILE // LANES, dimension, LANES)), np.empty((_ROWS, _TILE))
     for begin in range(0, n, _TILE):

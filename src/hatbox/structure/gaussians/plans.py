@@ -42,7 +42,7 @@ def plan_gaussian(quadratic: Quadratic, domain: Domain) -> Plan | None:
             return _plan_truncated(quadratic, whitening, domain)
     volume = log_volume(frame)
     slack = error * (domain.dimension + float(frame.slope @ frame.slope)) + _rounding(volume, frame.height, domain)
-    normal = _standard_normal()
+    normal = standard_normal()
     return Plan(
         GaussianSource(frame, normal.source),
         domain,
@@ -77,7 +77,7 @@ def _plan_truncated(quadratic: Quadratic, natural: Whitening, domain: Domain) ->
         partial(log_density, frame, low, high),
     )
     inside = source.acceptance * math.exp(min(source.log_hat_mass - log_volume(frame), 0.0))
-    screened = ScreenedSource(GaussianSource(frame, _standard_normal().source), source, inside)
+    screened = ScreenedSource(GaussianSource(frame, standard_normal().source), source, inside)
     if not screened.tries:
         return plan
     # A draw is tilted only if all its candidates miss the box, so this is the mean mass under its proposals' hats.
@@ -113,7 +113,7 @@ def _rounding(total: float, height: float, domain: Domain) -> float:
 
 
 @cache
-def _standard_normal() -> Plan:
+def standard_normal() -> Plan:
     x, line = variable("x"), (-math.inf, math.inf)
     return plan_envelope(prove(-0.5 * x**2.0, x, *line, is_log=True), Domain((line,)))
 

@@ -92,7 +92,14 @@ def log_volume(frame: Frame, first: int = 0) -> float:
     return math.fsum([frame.height, *terms])
 
 
+def whitened(frame: Frame, points: Floats) -> Floats:
+    """The z of each row of `points`, as a column."""
+    steps = points[:, frame.order] - frame.origin
+    z: Floats = solve_triangular(frame.factor, steps.T, lower=True, check_finite=False)
+    return z
+
+
 def log_density(frame: Frame, low: Floats, high: Floats, points: Floats) -> Floats:
-    z = solve_triangular(frame.factor, (points[:, frame.order] - frame.origin).T, lower=True, check_finite=False)
+    z = whitened(frame, points)
     inside = ((points >= low) & (points <= high)).all(axis=1)
     return np.where(inside, frame.height + np.sum(z * (frame.slope[:, None] - z / 2), axis=0), -np.inf)
