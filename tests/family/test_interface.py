@@ -10,7 +10,7 @@ from numpy import inf, nan, pi
 from scipy import stats
 
 import hatbox as hb
-from hatbox.family import general, paths
+from hatbox.family import general, routines
 from hatbox.graph.compiling import machine
 
 
@@ -74,7 +74,7 @@ def test_a_generator_is_advanced_and_a_copy_gives_the_same_draws(gamma):
 
 def test_a_loop_of_scalar_calls_neither_compiles_nor_proves_again(gamma, wavy, monkeypatch):
     gamma.sample(a=[1.0, 1e9], b=1.0), wavy.sample(a=1e5, b=1.0)
-    monkeypatch.setattr(paths, "assemble", None)
+    monkeypatch.setattr(routines, "Machine", None)
     monkeypatch.setattr(general, "prove", None)
     rng = np.random.default_rng(4)
     for a, b in 10 ** rng.uniform(-2, 4, (500, 2)):
@@ -85,9 +85,10 @@ def test_a_loop_of_scalar_calls_neither_compiles_nor_proves_again(gamma, wavy, m
 def test_a_location_or_scale_that_a_table_leaves_out_is_still_checked():
     student = hb.Family(stats.t, (-inf, inf))
     assert student.method(df=3, loc=1, scale=2) == "tables in z"
-    for loc, scale in (0, -1), (0, 0), (0, nan), (nan, 1), (inf, 1), (0, inf):
+    bad = (3, 0, -1), (3, 0, 0), (3, 0, nan), (3, nan, 1), (3, inf, 1), (3, 0, inf), (0, 0, 1), (-3, 0, 1)
+    for df, loc, scale in bad:
         with pytest.raises(hb.HatboxError, match="no draw for the row"):
-            student.sample(df=3, loc=loc, scale=scale)
+            student.sample(df=df, loc=loc, scale=scale)
 
 
 def test_no_table_is_built_for_a_long_sum_that_tangents_serve():

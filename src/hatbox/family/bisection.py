@@ -19,6 +19,7 @@ from hatbox.family.routines import (
     CARRIED,
     DISCRETE,
     FOURTH,
+    NO_ROWS,
     POINT,
     SLOPE,
     THIRD,
@@ -53,7 +54,7 @@ PIECE = record(top="f8", far="f8", height="f8", rate="f8", fall="f8", start="f8"
 #: As a piece's `fall`, this says that it is a power law on a half-line: its `rate` is per unit of log|t|.
 POWER = -1.0
 # A row's hat is good enough when no cell has more than this many times the greatest proven mass.
-_LOG_EXCESS = math.log(2.0)
+_LOG_EXCESS = math.log(5.0)
 # With no cells left it may be this much looser, which still keeps the mass beyond reach below 1e-9.
 _LOG_WORST_EXCESS = 8.0
 # A hat is of use if this share of its mass is proven to lie under the density.
@@ -108,7 +109,7 @@ def refine(code: Ints, work: Floats, rows: int, cells: Any, pieces: Any, counts:
     _evaluate(code, work, count, cells, lefts, room, _RIGHT)
     _assess(code, work, count, cells, pieces, lefts, room, proven)
     while count:
-        live, count = count, 0
+        live, count = count, NO_ROWS
         for j in range(live):
             row = lefts[j] // room
             first, end = row * room, row * room + counts[row]
@@ -180,7 +181,7 @@ def _assess(
     for j in range(count):
         _ask(work, j, chosen[j] // room, cells[chosen[j]].left, cells[chosen[j]].right)
     run(code, work, code[CELL], count)
-    tails, unbounded = stack(count, np.int64), 0
+    tails, unbounded = stack(count, np.int64), NO_ROWS
     for j in range(count):
         cell, row = cells[chosen[j]], int(work[OWNER, j])
         if _bound(code, work, j, cell, pieces[chosen[j]]):

@@ -56,7 +56,7 @@ class _Change:
         ends = -_INFINITY, _INFINITY if self.coordinate == LOGIT else op.log(high - low)
         slacks = *[_in_s(self._moved(each)) for each in self.old.slacks], *self.slacks
         x, name = substitute(self.old.x, {self.old.t: self._position()}), self.coordinate.format(self.old.name)
-        return Form(_S, x, ends, terms, support, slacks, self._far_slope(), logarithmic=True, name=name)
+        return Form(_S, x, ends, terms, support, slacks, self.old.finite, self._far_slope(), True, name)
 
     def _position(self) -> Node:
         """The old variable at s, measured from the nearer end."""

@@ -4,7 +4,8 @@ A rewriting may assume what is true of most rows, such as that a weight is posit
 a number that the row must prove not to be negative. So does each condition for the density to be defined.
 """
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 
 import numpy as np
@@ -36,6 +37,8 @@ class Form:
     terms: Terms
     support: Node
     slacks: tuple[Node, ...]
+    #: Numbers that are free of t, and which a row must prove to be finite.
+    finite: tuple[Node, ...]
     #: Another formula for the slope of the sum, made for half-lines, if the coordinate has one.
     far_slope: Node | None = None
     #: Whether x goes as ``exp(t)``.
@@ -45,6 +48,7 @@ class Form:
 
     @classmethod
     def of(cls, model: Model, hopeful: bool) -> "Form":
+        """The form in x. If `hopeful`, it assumes the signs that small positive parameters would give."""
         x, known, ranges = model.x, model.ranges(), _Hopeful(model, hopeful)
         slacks = [each.slack for each in open_conditions(model.root, known, is_log=model.is_log)]
         root = transform(model.root, lambda node: _without_special_cases(node, model, known))
@@ -52,15 +56,13 @@ class Form:
         terms = sums.pair_gammas(sums.collect(smooth, x), x)
         # The constant is dropped. If it is infinite, the density is zero or infinite everywhere.
         bounded = model.ranges(_LARGE)
-        finite = [each for each in sums.summands(terms.pop(ONE, ZERO)).items() if not _is_finite(each, bounded)]
-        used = set(walk([*terms, *terms.values()])).intersection(model.parameters)
-        sizes = [abs(weight * part) for part, weight in finite] + [
-            abs(each) for each in model.parameters if each in used
-        ]
-        slacks.append(LARGEST - reduce(op.maximum, sizes, ZERO))
-        slacks = [transform(each, lambda node: _settle_step(node, model, known)) for each in slacks + ranges.slacks]
-        slacks = [transform(each, lambda node: _with_horner(node, x)) for each in slacks]
-        return cls(x, x, model.ends, terms, support, tuple(dict.fromkeys(slacks)))
+        parts = [weight * part for part, weight in sums.summands(terms.pop(ONE, ZERO)).items()]
+        used = set(walk([*terms, *terms.values()]))
+        finite = [each for each in parts if not np.isfinite(bounded[each]).all()]
+        finite += [each for each in model.parameters if each in used]
+        settled = partial(transform, rule=lambda node: _settle_step(node, model, known))
+        slacks = [transform(settled(each), lambda node: _with_horner(node, x)) for each in slacks + ranges.slacks]
+        return cls(x, x, model.ends, terms, support, tuple(dict.fromkeys(slacks)), tuple(map(settled, finite)))
 
     @property
     def has_fixed_ends(self) -> bool:
@@ -70,6 +72,21 @@ class Form:
         """The numbers of the parameters on which the density of t depends."""
         used = set(walk([self.smooth, self.support, *self.varying_slacks]))
         return [i for i, each in enumerate(model.parameters) if each in used]
+
+    def apart_from(self, parameters: Collection[Node]) -> "Form":
+        """The form without the conditions that depend on nothing but t and these parameters."""
+
+        def has_others(root: Node) -> bool:
+            return any(node.op is VARIABLE and node is not self.t and node not in parameters for node in walk([root]))
+
+        slacks, finite = (tuple(filter(has_others, each)) for each in (self.slacks, self.finite))
+        return replace(self, slacks=slacks, finite=finite)
+
+    @cached_property
+    def row_slack(self) -> Node:
+        """One slack for all the conditions that are free of t."""
+        sizes = [LARGEST - reduce(op.maximum, map(abs, self.finite))] if self.finite else []
+        return sums.least([each for each in self.slacks if each not in self.varying_slacks] + sizes)
 
     @cached_property
     def varying_slacks(self) -> list[Node]:
@@ -110,10 +127,6 @@ def _log_size(node: Node, depth: int = 8) -> Node:
     if depth and node.op.log_form:
         return as_node(node.op.log_form(node, partial(_log_size, depth=depth - 1), *node.args))
     return op.log_size(node)
-
-
-def _is_finite(term: tuple[Node, Node], ranges: Ranges) -> bool:
-    return bool(np.isfinite(ranges[term[0] * term[1]]).all())
 
 
 class _Hopeful(Ranges):

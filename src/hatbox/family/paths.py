@@ -13,7 +13,7 @@ import numpy as np
 
 from hatbox.arrays import Bools, Floats
 from hatbox.bounds.charts import Chart
-from hatbox.family import bisection, coordinates, shelves, tangents
+from hatbox.family import coordinates, piecewise, tables, tangents
 from hatbox.family.forms import Form
 from hatbox.family.general import fix
 from hatbox.family.hats import DONE, PENDING, STATE, UNSURE, UNSURE_LEVEL, UNSURE_T
@@ -83,21 +83,21 @@ class Concave(Path):
 
     def _kernel(self) -> Kernel:
         machine, stream = assemble(self.model, self.form, tangents.recipe(self.form)), self.stream
-        return lambda *request: tangents.draw(machine.code, machine.work, stream, *request)
+        code, draw = machine.code, tangents.draw
+        return lambda key, start, rows, report: draw(code, machine.work, stream, key, start, rows, report)
 
     def typical_successes(self) -> int:
         """The proof of concavity must succeed."""
         ranges = self._typical()
         ranges[self.form.t] = iv.hull(*[ranges[end] for end in self.form.ends])
-        return self._count(ranges[least([tangents.concavity(self.form), *self.form.slacks])][0] > -1e-12)
+        return self._count(ranges[least([tangents.concavity(self.form), self.form.row_slack])][0] > -1e-12)
 
 
 class Bisected(Path):
     method = "bisection"
 
     def _kernel(self) -> Kernel:
-        machine = assemble(self.model, self.form, bisection.recipe(self.form, with_offsets=False))
-        return shelves.OwnHats(machine, self.stream).draw
+        return piecewise.OwnHats(self.model, self.form, self.stream).draw
 
     def typical_successes(self) -> int:
         """There must be no pole at a finite end."""
@@ -113,8 +113,7 @@ class Tabled(Bisected):
     method = "tables"
 
     def _kernel(self) -> Kernel:
-        machine = assemble(self.model, self.form, bisection.recipe(self.form, with_offsets=True))
-        return shelves.Tables(machine, self.model, self.form, self.stream).draw
+        return tables.Tables(self.model, self.form, self.stream).draw
 
 
 def plan(model: Model) -> list[Path]:
@@ -127,8 +126,8 @@ def plan(model: Model) -> list[Path]:
     bisected = [path for path, _ in _ranked(Bisected, model, forms)]
     if wary.slacks != plain.slacks:
         bisected.append(Bisected(model, wary))
-    suited = coordinates.variants(standard, model.discrete) if shelves.suits_tables(model, standard) else []
-    tabled = [path for path, _ in _ranked(Tabled, model, suited) if shelves.suits_tables(model, path.form)][:1]
+    suited = coordinates.variants(standard, model.discrete) if tables.suit(model, standard) else []
+    tabled = [path for path, _ in _ranked(Tabled, model, suited) if tables.suit(model, path.form)][:1]
     # Tables beat tangents unless they are slow to build. So are those of two parameters, being many and coarse.
     cost = Program([standard.smooth], [standard.t, *model.parameters]).cost
     quick = len(standard.shapes(model)) < 2 and cost <= _CHEAP_FORMULA

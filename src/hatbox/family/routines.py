@@ -16,7 +16,7 @@ from numba import types
 from hatbox.arrays import Floats, Ints
 from hatbox.family.forms import Form
 from hatbox.family.model import Model
-from hatbox.family.terms import ZERO, dependents, least
+from hatbox.family.terms import ZERO, dependents
 from hatbox.graph.compiling.loops import FIRST_REGISTER, OWNER, WIDTH, run
 from hatbox.graph.compiling.machine import Machine, Routine
 from hatbox.graph.nodes import Node, walk
@@ -31,7 +31,8 @@ def numbered(start: int, stop: int, step: int = 1) -> list[int]:
 #: Rows that a query carries with it, besides its OWNER: its interval of t, the INDEX of its draw, and the OUTCOME and
 #: log-height of its latest proposal. Each kind of kernel keeps its own state from CARRIED on.
 T, _, INDEX, OUTCOME, LEVEL, CARRIED = numbered(FIRST_REGISTER, FIRST_REGISTER + 6)
-#: Rows that hold only until the next `sift`, which reads the flag AGAIN. `hats` uses those from PASSING on.
+#: Rows that hold only until the next `sift`, which reads the flag AGAIN. They follow the longest state, which is that
+#: of `tangents`, and those from PASSING on are for `hats`.
 AGAIN, PASSING = CARRIED + 17, CARRIED + 18
 #: Registers for the results of a routine.
 VALUE, SLOPE, THIRD, FOURTH = range(PASSING + 7, PASSING + 15, 2)
@@ -41,6 +42,7 @@ LOW, HIGH, FIRST, LAST, SLACK, SHIFT, INPUTS = range(FOURTH + 2, FOURTH + 16, 2)
 #: Places in `code`. POSITION gives x, and POINT the log-density. Each kind of kernel adds its own routines after that.
 LOGARITHMIC, DISCRETE, PARAMETERS, PREPARE, POSITION, POINT = range(Machine.HEADER, Machine.HEADER + 6)
 
+#: Zero, for a count that is passed to a kernel.
 (NO_ROWS,) = numbered(0, 1)
 
 #: Kernels stay within these. A row with more than a trace of mass beyond them is left to the general prover.
@@ -63,8 +65,7 @@ def assemble(model: Model, form: Form, recipe: Recipe) -> Machine:
     inputs = [*model.parameters, *recipe.offsets]
     kept = _free_parts([root for roots, _ in graphs for root in roots], form.t)
     places = {node: INPUTS + 2 * i for i, node in enumerate([*inputs, *kept])}
-    slack = least([each for each in form.slacks if each not in form.varying_slacks])
-    prepared = dict(zip(range(LOW, INPUTS, 2), [*model.ends, *form.ends, slack, recipe.shift], strict=True))
+    prepared = dict(zip(range(LOW, INPUTS, 2), [*model.ends, *form.ends, form.row_slack, recipe.shift], strict=True))
     routines = [Routine(prepared | {places[node]: node for node in kept}, {node: places[node] for node in inputs})]
     for roots, spans in graphs:
         routines.append(Routine(dict(zip(range(VALUE, LOW, 2), roots, strict=False)), {form.t: T}, places, spans))
@@ -82,7 +83,7 @@ def _free_parts(roots: Sequence[Node], t: Node) -> list[Node]:
 
 @numba.extending.intrinsic  # type: ignore[untyped-decorator]
 def stack(_context: Any, _count: Any, dtype: Any) -> Any:
-    """An empty array on the calling kernel's stack. Passing scratch arrays from Python would double a scalar call."""
+    """An empty array on the calling kernel's stack. It is freed when that kernel returns."""
     kind = types.Array(dtype.dtype, 1, "C")
 
     def build(context: Any, builder: Any, _signature: Any, operands: Any) -> Any:

@@ -15,7 +15,7 @@ from hatbox.engine.chunks import Chunks, thread_count
 from hatbox.engine.source import Counts, Source
 from hatbox.errors import HatboxError
 from hatbox.family import general, paths
-from hatbox.family.hats import DONE, DRAW, PENDING, REPORT_ROWS, STATE
+from hatbox.family.hats import DONE, DRAW, REPORT_ROWS, STATE
 from hatbox.family.model import Model
 from hatbox.graph.compiling.machine import watching
 from hatbox.graph.program import Program
@@ -29,14 +29,14 @@ _SLOWEST_ROW, _QUICKEST_ROW, _BRIEF = 1e6, 50.0, 2e5
 
 
 class _Single(threading.local):
-    """Each thread's arrays for one row, and a function that fills in its parameters and state.
+    """Each thread's arrays for one row, and a function that fills in its parameters and clears its state.
 
     Making these afresh would be a fifth of a scalar call.
     """
 
     def __init__(self, parameters: int) -> None:
         column = np.empty((parameters + REPORT_ROWS, 1))
-        fill = partial(struct.Struct(f"{parameters + 1}d").pack_into, column, 0)
+        fill = partial(struct.Struct(f"{parameters}d8x").pack_into, column.data, 0)
         self.buffers = fill, column[:parameters], column[parameters:]
 
 
@@ -56,7 +56,7 @@ class Rows:
     def one(self, key: int, row: Iterable[Any]) -> tuple[Any, str]:
         """Draw 0 alone, and the method that made it."""
         fill, rows, report = self._single.buffers
-        fill(*row, PENDING)
+        fill(*row)
         if method := self._compiled(key, 0, rows, report):
             draw = report[DRAW, 0]
             return (np.int64(draw) if self.model.discrete else draw), method
