@@ -109,6 +109,7 @@ REMOVABLE = {
     "grating on the whole line": Case(lambda x: (sin(3 * x) / sin(x) * sin(x / 3) / x) ** 2, REAL, pi),
     "sixty removable points": Case(lambda x: (sin(2 * x) / np.tan(x)) ** 2, (-31 * pi, 31 * pi), 93 * pi),
     "poles that cancel": Case(lambda x: 1 / np.tanh(x) - 1 / x, UNIT, log(np.sinh(1))),
+    "infinity less infinity": Case(lambda x: (1 / x - log(1 + 1 / x)) / (1 / x), UNIT, 0.5),
     "projected halo": Case(lambda x: x * (1 - np.arccos(1 / x) / sqrt(x * x - 1)) / (x * x - 1), (1, 2), HALO),
     "ratio of cosines": Case(lambda x: (cos(3 * x) / cos(x)) ** 2 * exp(-abs(x)), REAL, 6 - 8 / 5 + 4 / 17),
     "no correct digit": Case(lambda x: x - sin(x), (0, 1e-9), 1e-36 / 24),

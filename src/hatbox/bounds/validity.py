@@ -169,7 +169,8 @@ class _Judge:
         failed, below = values[1, 0] < 0, values[0, 0][values[0, 0] < 0]
         if not failed.any() and below.size and is_saturated(below):
             values, negative = self._wide.enclose_wide(Wide(near))
-            failed = negative[0, 0] > 0
+            # Exactly at a pole, inf - inf can come out as -inf. If the pole is negative, its neighbours show that.
+            failed = (negative[0, 0] > 0) & ((values[1, 0] > -np.inf) | (self.ulps == 0))
         if failed.any():
             witness = min(flat[failed].tolist(), key=lambda value: (len(repr(value)), abs(value)))
             error = self.condition.failure(f"x = {witness:.0f}" if self.ulps == 0 else f"x = {witness}")
