@@ -111,7 +111,9 @@ def _frames(chart: Chart, trials: list[Trial]) -> Iterator[Frame]:
     else:
         yield from _own_frames(chart, trials)
         if is_bounded.any():
-            yield _confined_frame(far)
+            # Confining is worth its cost only where the stretched chart may be the one way to a finite hat.
+            has_hat = any(trial.log_mass < np.inf for trial in trials)
+            yield (_whitened(far) or Frame(far)) if has_hat else _confined_frame(far)
     if smooth := without_pole(chart):
         yield Frame(smooth)
 
