@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from densities import POSITIVE, REAL, UNIT
 from numpy import cos, exp, inf, log, nan, sin, sqrt
+from scipy import stats
 
 import hatbox as hb
 
@@ -122,3 +123,8 @@ def test_an_exception_on_a_narrow_stretch_is_chained():
     with pytest.raises(hb.HatboxError, match="no table") as refusal:
         hb.Sampler(f, UNIT)
     assert isinstance(refusal.value.__cause__, RuntimeError)
+
+
+def test_a_continuous_distribution_is_not_drawn_as_discrete():
+    with pytest.raises(hb.HatboxError, match="norm is continuous"):
+        hb.Sampler(stats.norm(), (1, 4), discrete=True)

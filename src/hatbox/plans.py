@@ -22,10 +22,13 @@ from hatbox.envelope.proven import prove
 from hatbox.envelope.screen import extend_screen
 from hatbox.envelope.table import Table, tabulate
 from hatbox.errors import HatboxError, UnprovableError
-from hatbox.graph.nodes import Node
+from hatbox.graph import operations as op
+from hatbox.graph.nodes import Node, substitute
+from hatbox.graph.rewriting import simplify
 from hatbox.tracing.density import Density
 
 _TEST_POINTS = 16
+_MOST_TRACED_WEIGHTS = 10**6
 
 
 @dataclass(frozen=True)
@@ -123,6 +126,26 @@ def plan_envelope(envelope: Envelope, domain: Domain, table: Table | None = None
         envelope.log_density,
         envelope,
     )
+
+
+def logarithm(graph: Graph) -> Node:
+    root = simplify(graph.root)
+    return root if graph.is_log else op.log(root)
+
+
+def log_root(plan: Plan, x: Node) -> Node | None:
+    """The graph of a plan's log-density, if it has one variable and is known."""
+    low, high = plan.domain.sides[0]
+    if plan.enumerated and high - low < _MOST_TRACED_WEIGHTS:
+        logs = plan.probe(np.arange(low, high + 1, dtype=float))
+        weights = np.exp(logs - logs.max())
+        density = Density.of(lambda k: weights[k - low], plan.domain)
+        graph, log_unit = Graph(density.trace(), density.variables[0], False), float(logs.max())
+    elif isinstance(plan.envelope, TracedEnvelope):
+        graph, log_unit = plan.envelope.graph, 0.0
+    else:
+        return None
+    return substitute(logarithm(graph), {graph.variable: x}) + log_unit
 
 
 def is_weights(f: Any) -> bool:

@@ -1,5 +1,6 @@
 """The sampler that most users want."""
 
+import reprlib
 from typing import Any
 
 from numpy.typing import DTypeLike
@@ -7,6 +8,7 @@ from numpy.typing import DTypeLike
 from hatbox.distribution import Distribution
 from hatbox.engine.bits import Seed
 from hatbox.engine.request import Shape
+from hatbox.errors import HatboxError
 from hatbox.plans import is_weights, plan_density, plan_weights
 from hatbox.structure import plan_joint
 from hatbox.tracing.density import Density
@@ -55,12 +57,27 @@ class Sampler(Distribution):
     def __init__(
         self, f: Any, domain: Any = None, *, log: bool = False, discrete: bool = False, allow_estimate: bool = False
     ) -> None:
+        if isinstance(f, Distribution):
+            raise HatboxError(f"The density is the sampler {f!r}. Call its sample or truncate, or pass its pdf.")
         if is_weights(f):
             super().__init__(plan_weights(f, domain, log), "weights")
         else:
             density = Density.of(f, domain, log=log, discrete=discrete)
             choose = plan_joint if density.domain.event_shape else plan_density
             super().__init__(choose(density, allow_estimate), density.name)
+
+
+def as_sampler(f: Any, domain: Any, **options: bool) -> Distribution:
+    """A `Sampler` of f, unless f is a sampler already. Then `domain` truncates it."""
+    if not isinstance(f, Distribution):
+        return Sampler(f, domain, **options)
+    if domain is None:
+        return f
+    try:
+        low, high = domain
+    except (TypeError, ValueError):
+        raise HatboxError(f"The domain is {reprlib.repr(domain)}. Give (low, high), or leave it out.") from None
+    return f.truncate(low, high)
 
 
 def sample(

@@ -3,7 +3,7 @@
 import math
 import reprlib
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +15,14 @@ from hatbox.engine.drawing import Drawing
 from hatbox.engine.tabled import TableSource
 from hatbox.envelope.envelope import Envelope, Omitted
 from hatbox.errors import HatboxError
-from hatbox.plans import Plan
+from hatbox.graph.nodes import substitute, variable, walk
+from hatbox.plans import Plan, log_root
+from hatbox.tracing.numpy_rules.elementwise import elementwise
+from hatbox.tracing.numpy_rules.indexing import mapped
+from hatbox.tracing.rebinding.views import LibraryView
+from hatbox.tracing.symbolic.conversions import holds_traced, lift
+from hatbox.tracing.symbolic.registry import rule, stand_in
+from hatbox.tracing.symbolic.session import Blocked
 
 if TYPE_CHECKING:
     from hatbox.quadrature.laws import Law
@@ -191,6 +198,26 @@ class RandomVariable(Drawing):
     def _title(self) -> str:
         kind = "the integers of " if self._plan.domain.discrete else ""
         return f"{type(self).__name__} of {self._name} on {kind}{self._plan.domain}"
+
+
+stand_in(RandomVariable)(LibraryView)  # so that the tracer follows calls of its methods, as far as this rule
+
+
+@rule(RandomVariable._log_normalized)
+def _traced_log_normalized(law: RandomVariable, points: Any) -> Any:
+    """Lets a sampler's density be part of another density, by lending that its graph."""
+    if not holds_traced(points):
+        return law._log_normalized(points)
+    x: Any = lift(points)
+    domain, own = law._plan.domain, variable("x")
+    if domain.event_shape or (root := log_root(law._plan, own)) is None:
+        raise Blocked("a sampler that keeps no formula of one variable")
+    log_f: Callable[[Any], Any] = partial(elementwise, lambda node: substitute(root, {own: node}))
+    if any(node.rows > 1 for node in walk([root])):  # its own data would be mistaken for the axis of the points
+        log_f = mapped(log_f)
+    low, high = domain.sides[0]
+    inside = (low <= x) & (x <= high) & (x == np.floor(x) if domain.discrete else True)
+    return np.where(inside, log_f(x) - law._normalizer[0], -np.inf)
 
 
 def reals(values: ArrayLike, name: str) -> Floats:

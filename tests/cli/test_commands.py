@@ -193,3 +193,11 @@ def test_one_proposal_serves_every_coordinate():
 
 def test_positions_count_from_one():
     assert "count from 1" in run("sample", "--table", "-", "--columns", "0,1", status=2).output
+
+
+def test_a_sampler_in_a_file_is_drawn_from_and_truncated(tmp_path):
+    (tmp_path / "built.py").write_text("import hatbox\nramp = hatbox.Ziggurat('x', (0, 1))")
+    ramp = hb.Ziggurat("x", (0, 1))
+    for domain, sampler in ((), ramp), (("--domain", "0.5", "9"), ramp.truncate(0.5)):
+        result = run("sample", "built.py:ramp", *domain, "-n", "3", "--seed", "2")
+        assert [float(line) for line in result.stdout.split()] == sampler.sample(3, rng=2).tolist()

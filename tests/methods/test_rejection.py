@@ -389,3 +389,9 @@ def test_a_callable_target_may_have_the_attributes_of_a_distribution():
         __call__ = staticmethod(beta)
 
     assert hb.Rejection(Model(), UNIFORM).support() == (0, 1)
+
+
+@pytest.mark.parametrize("method", [hb.RatioOfUniforms, hb.Ziggurat])
+def test_the_relatives_send_a_black_box_to_sampler(method):
+    with pytest.raises(hb.UnprovableError, match=r"can be proven\. \w+ needs a proof; use Sampler with allow_estimate"):
+        method(lambda x: beta(opaque(x)), (0, 1))

@@ -69,10 +69,12 @@ class Problem:
                 raise click.UsageError(message)
 
     def sampler(self) -> Any:
+        from hatbox.sampler import as_sampler
+
         if not self.proposal:
             if self.bound is not None:
                 raise click.UsageError("-M bounds density / proposal, so give --proposal too.")
-            return hatbox.Sampler(**self.arguments())
+            return as_sampler(**self.arguments())
         arguments = self.arguments()
         sampler = hatbox.Rejection(arguments["f"], self.law(), self.bound, log=self.log, domain=arguments["domain"])
         if self.discrete and sampler.sample(0).dtype.kind != "i":

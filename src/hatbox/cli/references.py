@@ -38,8 +38,8 @@ def _scipy_law(text: str) -> Any:
     if not (call := _CALL.fullmatch(text)) or call["name"] not in laws:
         guess = difflib.get_close_matches(_SCIPY.sub("", text).partition("(")[0].lower(), laws, n=1) or ["norm"]
         raise HatboxError(
-            f"The distribution {text!r} is unknown. Name one of scipy.stats, such as {guess[0]}(...), "
-            "or give file.py:name."
+            f"The distribution {text!r} is unknown. Name one of the classic, lower-case ones of scipy.stats, such as "
+            f"{guess[0]}(...), or give file.py:name."
         )
     pairs = [each.rpartition("=") for each in (call["arguments"] or "").split(",") if each.strip()]
     positional = [parse_number(value) for name, _, value in pairs if not name]

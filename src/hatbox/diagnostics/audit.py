@@ -5,7 +5,6 @@ compared with exact draws. Each of the checks looks for a different fault.
 """
 
 import math
-import reprlib
 import zlib
 from dataclasses import dataclass
 from numbers import Real
@@ -21,7 +20,7 @@ from hatbox.diagnostics.resolution import decimals
 from hatbox.diagnostics.uniforms import to_uniforms
 from hatbox.distribution import Distribution
 from hatbox.errors import HatboxError
-from hatbox.sampler import Sampler
+from hatbox.sampler import as_sampler
 from hatbox.variable import reals
 
 #: Right draws fail with at most this probability.
@@ -89,10 +88,7 @@ def goodness_of_fit(
     >>> goodness_of_fit(draws, "x*(1-x)^4", (0, 1)).passed
     True
     """
-    if isinstance(f, Distribution):
-        target = f if domain is None else f.truncate(*_pair(domain))
-    else:
-        target = Sampler(f, domain, log=log, discrete=discrete, allow_estimate=allow_estimate)
+    target = as_sampler(f, domain, log=log, discrete=discrete, allow_estimate=allow_estimate)
     event, discrete = target._plan.domain.event_shape, target._plan.domain.discrete
     if resolution is not None and (
         event or discrete or not (isinstance(resolution, Real) and 0 < resolution < math.inf)
@@ -105,14 +101,6 @@ def goodness_of_fit(
         if not np.isfinite(x).all():
             return Fit(len(x), {"support": checks.support(x, ~np.isfinite(np.abs(x).reshape(len(x), -1).max(axis=1)))})
         return _audit_vectors(x, target, rng) if event else _audit_numbers(x, target, resolution, rng)
-
-
-def _pair(domain: Any) -> tuple[float, float]:
-    try:
-        low, high = domain
-    except (TypeError, ValueError):
-        raise HatboxError(f"The domain is {reprlib.repr(domain)}. Give (low, high), or leave it out.") from None
-    return low, high
 
 
 def _rows(draws: ArrayLike, event: tuple[int, ...]) -> Floats:

@@ -17,9 +17,10 @@ from hatbox.jit import lean_kernel
 from hatbox.methods.bounding.bins import BinnedTest
 from hatbox.methods.bounding.curves import Curve
 from hatbox.methods.darts import DartSource
-from hatbox.methods.inputs.targets import density_of, logarithm, plan_under, prove_continuous
+from hatbox.methods.inputs.targets import density_of, plan_under, prove_continuous
 from hatbox.methods.refusals import usable_acceptance
 from hatbox.methods.uniforms import fill_uniform
+from hatbox.plans import logarithm
 
 _TOLERANCE = 3e-3  # by which the rectangle may be larger than the smallest
 _PARTS = 32  # of each cell, on which the hat is taken to be level

@@ -6,13 +6,19 @@ from typing import Any
 import numpy as np
 
 from hatbox.domain import Domain
-from hatbox.errors import EnvelopeError
+from hatbox.errors import EnvelopeError, UnprovableError
 
 #: Below this rate of acceptance, a single draw would take about a second or more.
 LEAST_ACCEPTANCE = 1e-7
 COME_CLOSER = "Choose a proposal that is closer to the target, or use Sampler, which builds its own."
 _MOST_SHOWN = 12
 _FAR = 1e300
+
+
+def unprovable(error: UnprovableError, remedy: str) -> UnprovableError:
+    """With another remedy than its last sentence, if that offers `allow_estimate`, which these methods do not take."""
+    reason, offered, _ = str(error).partition("allow_estimate")
+    return UnprovableError(f"{(reason.rpartition('. ')[0] if offered else reason).rstrip('.')}. {remedy}")
 
 
 def missed(point: Any, support: Domain) -> EnvelopeError:

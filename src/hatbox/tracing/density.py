@@ -53,6 +53,8 @@ class Density:
             from hatbox.tracing.scipy_rules.stats import describe
 
             if law := describe(f):
+                if discrete and not law.discrete:
+                    raise HatboxError(f"{law.name} is continuous; leave out discrete=True, or pass its pdf")
                 f, log, discrete, name = law.function, law.log, law.discrete, law.name
                 domain = law.support if domain is None else domain
         if isinstance(f, Tabulated):

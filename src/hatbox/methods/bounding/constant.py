@@ -53,9 +53,8 @@ def find_constant(density: Density, proposal: Proposal, log_m: float | None) -> 
         plan = plan_target(density)
         return _proven(density, plan, proposal, log_m)
     except UnprovableError as error:
-        if log_m is None:  # the error's last sentence may offer allow_estimate, which Rejection does not take
-            reason = str(error).split("allow_estimate")[0].rpartition(". ")[0] or str(error)
-            raise UnprovableError(f"{reason.rstrip('.')}. Pass M, which is then checked at every proposal.") from error
+        if log_m is None:
+            raise refusals.unprovable(error, "Pass M, which is then checked at every proposal.") from error
     if not (plan or density.domain.event_shape):
         with suppress(HatboxError):
             plan = plan_target(density, allow_estimate=True)

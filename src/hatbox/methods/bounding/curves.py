@@ -17,8 +17,7 @@ from hatbox.graph.logarithms import log_form
 from hatbox.graph.nodes import Node
 from hatbox.graph.program import Program, Ranges
 from hatbox.intervals import arithmetic as iv
-from hatbox.methods.inputs.targets import logarithm
-from hatbox.plans import TracedEnvelope
+from hatbox.plans import TracedEnvelope, logarithm
 
 
 class Curve:

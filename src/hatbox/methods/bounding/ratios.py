@@ -29,9 +29,8 @@ from hatbox.methods.bounding.bins import NANOSECONDS_PER_OPERATION, BinnedTest
 from hatbox.methods.bounding.curves import Curve
 from hatbox.methods.bounding.survey import FEW_TIED
 from hatbox.methods.inputs.coverage import interior, overlap, uncovered
-from hatbox.methods.inputs.targets import logarithm
 from hatbox.methods.refusals import missed
-from hatbox.plans import Graph, Plan, TracedEnvelope
+from hatbox.plans import Graph, Plan, TracedEnvelope, logarithm
 from hatbox.tracing.density import Density
 
 _EFFORT_ON_MANY = 0.2  # of the budget, on more than FEW_TIED coordinates

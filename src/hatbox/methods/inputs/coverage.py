@@ -20,7 +20,7 @@ from hatbox.methods.inputs.proposals import Proposal
 from hatbox.methods.inputs.targets import brings_domain, density_of
 from hatbox.methods.refusals import missed
 from hatbox.plans import find_envelope
-from hatbox.tracing.density import Density
+from hatbox.tracing.density import Density, is_from_scipy_stats
 
 _DISTANCES = np.unique(np.concatenate([np.geomspace(1e-9, 1e12, 64), np.arange(1, 33) / 8]))
 _SAME_HEIGHT = 1.0
@@ -31,7 +31,8 @@ def target_for(target: Any, proposal: Proposal, domain: Any, log: bool) -> Densi
     """The target as a density on its whole domain, of the proposal's kind."""
     support = proposal.domain
     assumed = domain is None and not brings_domain(target)
-    density = density_of(target, support if assumed else domain, log=log, discrete=support.discrete)
+    discrete = support.discrete and not is_from_scipy_stats(target)  # a distribution is of its own kind
+    density = density_of(target, support if assumed else domain, log=log, discrete=discrete)
     if (density.domain.event_shape, density.domain.discrete) != (support.event_shape, support.discrete):
         raise HatboxError(
             f"The target is {_kind(density.domain)}, but the proposal is {_kind(support)}. Choose one of the same kind."

@@ -16,8 +16,7 @@ from hatbox.engine.source import Source
 from hatbox.errors import HatboxError, UnprovableError
 from hatbox.graph.nodes import Node, constant, substitute
 from hatbox.methods.inputs.foreign import KINDS, Foreign
-from hatbox.methods.inputs.targets import log_root, logarithm
-from hatbox.plans import Graph, Plan, plan_density
+from hatbox.plans import Graph, Plan, log_root, logarithm, plan_density
 from hatbox.tracing.density import Density, is_from_scipy_stats
 
 # Right draws differ by this much less than once in 1e9 times, with room for the error of an estimated envelope.

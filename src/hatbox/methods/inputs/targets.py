@@ -10,14 +10,11 @@ from hatbox.domain import Domain
 from hatbox.engine.source import Source
 from hatbox.envelope.envelope import Envelope
 from hatbox.errors import HatboxError, UnprovableError
-from hatbox.graph import operations as op
-from hatbox.graph.nodes import Node, substitute
-from hatbox.graph.rewriting import simplify
-from hatbox.plans import Graph, Plan, TracedEnvelope, find_envelope, is_weights, plan_weights
+from hatbox.graph.nodes import Node
+from hatbox.methods.refusals import unprovable
+from hatbox.plans import Plan, TracedEnvelope, find_envelope, is_weights, log_root, plan_weights
 from hatbox.tables.tabulated import Tabulated
 from hatbox.tracing.density import Density, is_from_scipy_stats
-
-_MOST_TRACED_WEIGHTS = 10**6
 
 
 def density_of(f: Any, domain: Any, *, log: bool, discrete: bool = False) -> Density:
@@ -37,7 +34,10 @@ def prove_continuous(density: Density, method: str) -> TracedEnvelope:
     """The proven envelope of a density, for a method that takes only one continuous variable."""
     if density.domain.event_shape or density.domain.discrete:
         raise HatboxError(f"{method} draws one continuous variable only. Use Sampler or Rejection instead.")
-    envelope = find_envelope(density)
+    try:
+        envelope = find_envelope(density)
+    except UnprovableError as error:
+        raise unprovable(error, f"{method} needs a proof; use Sampler with allow_estimate=True.") from error
     assert isinstance(envelope, TracedEnvelope)
     return envelope
 
@@ -46,26 +46,6 @@ def plan_under(envelope: Envelope, domain: Domain, source: Source, method: str, 
     """The plan of a method that has a source of its own, and takes all else from the density's envelope."""
     known = envelope.log_normalizer, log_hat_mass, envelope.omitted, envelope.log_density, envelope
     return Plan(source, domain, method, envelope.guarantee, *known)
-
-
-def logarithm(graph: Graph) -> Node:
-    root = simplify(graph.root)
-    return root if graph.is_log else op.log(root)
-
-
-def log_root(plan: Plan, x: Node) -> Node | None:
-    """The graph of a plan's log-density, if it has one variable and is known."""
-    low, high = plan.domain.sides[0]
-    if plan.enumerated and high - low < _MOST_TRACED_WEIGHTS:
-        logs = plan.probe(np.arange(low, high + 1, dtype=float))
-        weights = np.exp(logs - logs.max())
-        density = Density.of(lambda k: weights[k - low], plan.domain)
-        graph, log_unit = Graph(density.trace(), density.variables[0], False), float(logs.max())
-    elif isinstance(plan.envelope, TracedEnvelope):
-        graph, log_unit = plan.envelope.graph, 0.0
-    else:
-        return None
-    return substitute(logarithm(graph), {graph.variable: x}) + log_unit
 
 
 class _Planned(Density):
