@@ -81,8 +81,9 @@ def _profile(root: Node, variables: Sequence[Node]) -> tuple[Node, Frame] | None
     if not error < _ROUNDING * len(variables):
         return None
     # A sum of squares must not dip below zero by the rounding of doubled precision, as its root may be taken.
-    height, distance = frame.height + frame.slope @ frame.slope / 2, whitened(frame, np.zeros((1, len(variables))))
-    height = 0.0 if abs(height) < 1e-30 * np.sum(distance**2) else height
+    height = float(frame.height + frame.slope @ frame.slope / 2)
+    if abs(height) < 1e-30 * np.sum(whitened(frame, np.zeros((1, len(variables)))) ** 2):
+        height = 0.0
     return substitute(root, {form: sign * height + (-sign / 2) * _RADIUS**2.0}), frame
 
 
