@@ -55,7 +55,16 @@ def test_the_mass_is_spread_over_the_picture(f, domain, discrete, scale):
 
 
 @pytest.mark.parametrize(
-    ("f", "domain"), [([1.0], None), ("x^-0.9999", (0, 1)), ("(1-x)^-0.99", (0, 1)), ("x^-1.04", (1, np.inf))]
+    ("f", "domain"),
+    [
+        ([1.0], None),
+        ("x^-0.9999", (0, 1)),
+        ("(1-x)^-0.99", (0, 1)),
+        ("x^-1.04", (1, np.inf)),
+        ("x^-0.99 * exp(-x)", (0, np.inf)),
+        ("1/x", (1e-300, 1e300)),
+        ("1", (0, 1e-310)),
+    ],
 )
 def test_extreme_laws_can_be_drawn(f, domain):
     ax = hb.Sampler(f, domain).plot(n=1000)

@@ -10,7 +10,7 @@ from hatbox.engine.bits import Seed
 from hatbox.errors import HatboxError
 from hatbox.plotting import canvas
 from hatbox.plotting.lines import lines
-from hatbox.plotting.views import FEW_INTEGERS, PROBABILITIES, View
+from hatbox.plotting.views import FEW_INTEGERS, HIGHEST, PROBABILITIES, View, set_logarithmic
 from hatbox.variable import RandomVariable
 
 _BINS, _CURVE_POINTS = 90, 1500
@@ -93,7 +93,7 @@ def _fit_heights(sampler: RandomVariable, ax: Any, view: View, density: Floats, 
     """Set the y axis by the mean density over each bin, which is finite at a pole."""
     edges = view.bins(_BINS, sampler._plan.domain.discrete)
     masses = np.diff(sampler.cdf(edges))
-    heights = masses / np.diff(edges)
+    heights = np.minimum(masses / np.diff(edges), HIGHEST)
     peak = np.clip(np.nanmax(density), heights.max(), 2 * heights.max())
     # A hat may have spikes, on cells too narrow to matter.
     top = max(peak, np.quantile(np.where((density <= peak) & np.isfinite(hat), hat, 0.0), 0.99, method="higher"))
@@ -102,4 +102,4 @@ def _fit_heights(sampler: RandomVariable, ax: Any, view: View, density: Floats, 
     else:
         bottom = heights[masses > 1e-5].min()
         margin = 1.5 * top**0.05 / bottom**0.05
-        ax.set(yscale="log", ylim=(bottom / margin, top * margin))
+        set_logarithmic(ax, "y", bottom / margin, top * margin)

@@ -20,6 +20,8 @@ _MARGIN = 0.05
 _TICK_ROOM = 0.09  # the share of an axis that is kept clear beside the label of zero
 #: Up to this many integers are shown one by one.
 FEW_INTEGERS = 120
+#: No axis of heights goes further, so that Matplotlib's own sums stay finite.
+HIGHEST = 1e306
 
 
 @dataclass(frozen=True)
@@ -91,9 +93,11 @@ class View:
             set_scale("asinh", linear_width=self.linear_width)
             ticks = ruler.get_major_locator().tick_values(*self.knots)
             ruler.set_ticks(ticks[(ticks == 0) | (np.abs(self.place(ticks) - self.place(0 * ticks)) > _TICK_ROOM)])
+        elif self.scale == "log":
+            set_logarithmic(ax, axis, *self.knots)
         else:
-            set_scale(self.scale)
-            if discrete and self.scale == "linear":
+            set_scale("linear")
+            if discrete:
                 ruler.get_major_locator().set_params(integer=True, min_n_ticks=1)
         getattr(ax, f"set_{axis}lim")(self.knots[0], self.knots[-1])
 
@@ -149,6 +153,17 @@ class View:
                 ticks.append(value)
                 labels.append(f"{value:.{max(digits, 6)}g}")
         return ticks, labels
+
+
+def set_logarithmic(ax: Any, axis: str, low: float, high: float) -> None:
+    """Matplotlib keeps a spare tick beyond each end, and crashes if that overflows. So a vast axis gets fixed ticks."""
+    low, high = np.clip([low, high], 1 / HIGHEST, HIGHEST)
+    getattr(ax, f"set_{axis}lim")(low, high)
+    getattr(ax, f"set_{axis}scale")("log")
+    if high / low * high > HIGHEST:
+        ruler = getattr(ax, f"{axis}axis")
+        ticks = ruler.get_major_locator().tick_values(low, high)
+        ruler.set_ticks(ticks[(low <= ticks) & (ticks <= high)])
 
 
 def _through(x: Floats, knots: Floats, values: Floats) -> Floats:
