@@ -42,9 +42,6 @@ def test_no_import_runs_against_the_order_of_the_manual():
     assert [(module, used) for module in FILES for used in IMPORTS[module] if rank[used] > rank[module]] == []
 
 
-CIRCULAR = pytest.param("tracing", marks=pytest.mark.xfail(reason="session.py names types of modules that import it"))
-
-
-@pytest.mark.parametrize("name", [CIRCULAR if name == "tracing" else name for name in ORDER])
+@pytest.mark.parametrize("name", ORDER)
 def test_no_package_has_a_cycle(name):
     TopologicalSorter({module: IMPORTS[module] for module in FILES if package(module) == name}).prepare()

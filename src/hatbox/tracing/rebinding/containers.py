@@ -7,7 +7,7 @@ import functools
 import math
 from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,10 +15,7 @@ from hatbox.tracing.numpy_rules.elementwise import is_selection
 from hatbox.tracing.rebinding.columns import is_labelled
 from hatbox.tracing.symbolic.conversions import holds_traced, lift, plain
 from hatbox.tracing.symbolic.proxy import Traced, TracedArray
-from hatbox.tracing.symbolic.session import Writable, current
-
-if TYPE_CHECKING:
-    from hatbox.tracing.rebinding.rebinder import Rebinder
+from hatbox.tracing.symbolic.session import Surroundings, Writable, current
 
 _CONSUMERS = min, max, sum, any, all, math.fsum, math.prod, np.fromiter
 _PLAIN = {float, int, bool, str, np.float64, np.int64}
@@ -101,7 +98,7 @@ def _is_plain(key: Any) -> bool:
     return _PLAIN.issuperset(map(type, key if isinstance(key, tuple) else [key]))
 
 
-def copy(value: Any, rebinder: "Rebinder") -> Any:
+def copy(value: Any, rebinder: Surroundings) -> Any:
     """A copy of a container with its contents adapted, or `NotImplemented` for anything else."""
     cls = type(value)
     if cls is np.ndarray or cls is np.memmap:
@@ -130,7 +127,7 @@ def copy(value: Any, rebinder: "Rebinder") -> Any:
     return copying.copy(value) if cls in (set, collections.deque, bytearray) or is_labelled(value) else NotImplemented
 
 
-def _adapted(items: Sequence[Any], rebinder: "Rebinder") -> Sequence[Any]:
+def _adapted(items: Sequence[Any], rebinder: Surroundings) -> Sequence[Any]:
     return items if set(map(type, items)) <= _PLAIN else [rebinder.adapt(item) for item in items]
 
 

@@ -10,7 +10,7 @@ from hatbox.graph import operations as op
 from hatbox.graph.logic import negated
 from hatbox.graph.nodes import CONSTANT, VARIABLE, Node
 from hatbox.tracing.symbolic.facts import Facts
-from hatbox.tracing.symbolic.session import Blocked, OverLimit, Unsteady, current
+from hatbox.tracing.symbolic.session import Blocked, Decisions, OverLimit, Unsteady, current
 
 MAX_PATHS = 1024
 #: For all the paths after the first.
@@ -99,7 +99,7 @@ class Path(Generic[T]):
 def explore(run: Callable[[], T], join: Callable[[Node, T, T], T], limit: int = MAX_PATHS) -> T:
     """Call `run` once per path, and combine the results with ``join(condition, if true, if false)``."""
     session = current()
-    outer: Path[T] = getattr(session, "path", None) or Path([], session.facts, {}, limit)
+    outer: Decisions = getattr(session, "path", None) or Path([], session.facts, {}, limit)
     trail: list[_Fork[T]] = []
     deadline = math.inf
     try:

@@ -2,19 +2,15 @@
 
 import enum
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import CodeType
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from hatbox.graph.nodes import Node
 from hatbox.intervals.piecewise import Piecewise
 from hatbox.tracing.symbolic.facts import Box, Facts
-
-if TYPE_CHECKING:
-    from hatbox.tracing.rebinding.rebinder import Rebinder
-    from hatbox.tracing.symbolic.branches import Path
 
 MAX_OPERATIONS = 2_000_000
 MAX_SECONDS = 30.0
@@ -61,9 +57,32 @@ class Writable(enum.IntEnum):
     ALL = 2
 
 
+class Decisions(Protocol):
+    """What has been decided on one run of the function. See `branches.Path`."""
+
+    facts: Facts
+    decided: dict[Node, bool]
+
+    def decide(self, condition: Node) -> bool: ...
+    def settle(self, whole: Node, use: str) -> int: ...
+
+
+class Surroundings(Protocol):
+    """How traced code reaches everything outside it. See `rebinding.rebinder.Rebinder`."""
+
+    def adapt(self, value: Any) -> Any: ...
+    def remember(self, value: Any, copy: Any) -> Any: ...
+    def open(self, value: Any) -> Any: ...
+    def method(self, function: Any) -> Any: ...
+    def call(self, function: Any, args: Sequence[Any], options: Mapping[str, Any]) -> Any: ...
+    def call_library(self, function: Any, args: Sequence[Any], options: Mapping[str, Any]) -> Any: ...
+    def is_catching(self) -> bool: ...
+    def has_operators(self, value: Any) -> bool: ...
+
+
 class Session:
-    path: "Path[Any]"
-    rebinder: "Rebinder"
+    path: Decisions
+    rebinder: Surroundings
 
     def __init__(
         self, box: Box, discrete: bool = False, writable: Writable = Writable.NONE, merging: bool = False
