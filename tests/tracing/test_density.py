@@ -281,3 +281,9 @@ def test_evaluate_passes_python_ints_and_gives_nan_for_overflow():
     values = Density.of(lambda k: 2**k / math.factorial(k) * 2.0**k, (0, inf), discrete=True).evaluate([70, 2000])
     assert values[0] == pytest.approx(4**70 / math.factorial(70), abs=0, rel=1e-12)
     assert np.isnan(values[1])
+
+
+def test_running_out_of_time_never_selects_a_table(monkeypatch):
+    monkeypatch.setattr(session, "MAX_SECONDS", -1.0)
+    with pytest.raises(UnprovableError, match="seconds"):
+        Density.of(lambda k: sum(k * i for i in range(2000)), (0, 3), discrete=True).trace()

@@ -24,7 +24,7 @@ from hatbox.tracing.symbolic.conversions import MASKED_ARRAY, lift, node_of
 from hatbox.tracing.symbolic.facts import Box
 from hatbox.tracing.symbolic.proxy import native, scalar
 from hatbox.tracing.symbolic.registry import is_users
-from hatbox.tracing.symbolic.session import Blocked, OverLimit, Session, Unsteady, Unwritable, Writable
+from hatbox.tracing.symbolic.session import Blocked, OutOfTime, OverLimit, Session, Unsteady, Unwritable, Writable
 from hatbox.tracing.tabulation import tabulate
 from hatbox.tracing.verification import unsteady
 
@@ -67,16 +67,20 @@ def trace(caller: Caller, variables: Sequence[Node]) -> Trace:
     """The graph of a function. Raises `Blocked` if there is none."""
     obstacles: list[Blocked] = []
     attempt: _Attempt | None = _Attempt()
+    may_tabulate = True
     while attempt:
         try:
             return _Tracer(caller, variables, attempt).trace()
-        except Unsteady:
+        except (Unsteady, OutOfTime):
             raise
         except Blocked as blocked:
-            if not obstacles and (table := tabulate(caller, variables)):
-                return Trace(table)
             obstacles.append(blocked)
             attempt = attempt.after(blocked)
+        # A table comes after the quick attempts, but before following many paths, which may take long and be in vain.
+        if may_tabulate and (not attempt or attempt.merging):
+            if table := tabulate(caller, variables):
+                return Trace(table)
+            may_tabulate = False
     reported = _most_telling(obstacles)
     raise reported from reported.__cause__
 

@@ -1,7 +1,6 @@
 """Branches on traced values: run the function once for each way through them, and join the results."""
 
 import math
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
@@ -14,15 +13,15 @@ from hatbox.tracing.symbolic.session import Blocked, Decisions, OverLimit, Unste
 
 MAX_PATHS = 1024
 #: For all the paths after the first.
-MAX_REPLAY_SECONDS = 5.0
+MAX_REPLAY_OPERATIONS = 200_000
 T = TypeVar("T")
 
 
 class TooManyPaths(OverLimit):
     def __init__(self, limit: int) -> None:
         super().__init__(
-            f"the limit of {limit} ways through its branches, or of {MAX_REPLAY_SECONDS:g} seconds to follow them "
-            "(a `while` on the variable may never end; in a loop, write np.where for `if`)"
+            f"the limit of {limit} ways through its branches, or of {MAX_REPLAY_OPERATIONS:,} operations to follow "
+            "them (a `while` on the variable may never end; in a loop, write np.where for `if`)"
         )
 
 
@@ -101,7 +100,7 @@ def explore(run: Callable[[], T], join: Callable[[Node, T, T], T], limit: int = 
     session = current()
     outer: Decisions = getattr(session, "path", None) or Path([], session.facts, {}, limit)
     trail: list[_Fork[T]] = []
-    deadline = math.inf
+    budget = math.inf
     try:
         for _ in range(limit):
             session.path = Path(trail, outer.facts, dict(outer.decided), limit)
@@ -112,7 +111,7 @@ def explore(run: Callable[[], T], join: Callable[[Node, T, T], T], limit: int = 
             if not trail:
                 return result
             trail[-1] = _Fork(trail[-1].condition, taken=False, open=False, results=[result])
-            if (now := time.thread_time()) > (deadline := min(deadline, now + MAX_REPLAY_SECONDS)):
+            if session.operations > (budget := min(budget, session.operations + MAX_REPLAY_OPERATIONS)):
                 break
     finally:
         session.path = outer

@@ -36,6 +36,10 @@ class OverLimit(Blocked):
     """The trace grew too large, which is no fault of the call that happened to be running."""
 
 
+class OutOfTime(OverLimit):
+    """Nothing else is tried after this, or the speed of the machine would choose the sampler."""
+
+
 class Unsteady(Blocked):
     """The function does not depend on its arguments alone."""
 
@@ -101,7 +105,7 @@ class Session:
         self.tables: dict[Any, Piecewise] = {}
         #: Whole numbers, such as factorials, that the graph computes only to within rounding.
         self.inexact: set[Node] = set()
-        self._operations = 0
+        self.operations = 0
         self._deadline = time.thread_time() + MAX_SECONDS
 
     @contextmanager
@@ -113,14 +117,14 @@ class Session:
             _active.reset(token)
 
     def spend(self, operations: int = 1) -> None:
-        before, self._operations = self._operations, self._operations + operations
-        if before >> 10 == self._operations >> 10:
+        before, self.operations = self.operations, self.operations + operations
+        if before >> 10 == self.operations >> 10:
             return
         advice = "(work on whole arrays, not on their elements)"
-        if self._operations > MAX_OPERATIONS:
+        if self.operations > MAX_OPERATIONS:
             raise OverLimit(f"the limit of {MAX_OPERATIONS:,} operations {advice}")
         if time.thread_time() > self._deadline:
-            raise OverLimit(f"the limit of {MAX_SECONDS:g} seconds {advice}")
+            raise OutOfTime(f"the limit of {MAX_SECONDS:g} seconds {advice}")
 
 
 def current() -> Session:
