@@ -85,6 +85,13 @@ ON_REALS = {
 ON_WHOLE_NUMBERS = {
     "decimal_modulus": lambda k: k % 0.1 + k // 0.1,
     "huge_dividend": lambda k: 3 ** abs(k) % 7,
+    "huge_comparison": lambda k: 2**k + 1 > 2**k,
+    "huge_equality": lambda k: k**20 - 1 == k**20,
+    "huge_difference": lambda k: 1 if (3**k + 1) - 3**k else 2,
+    "huge_quotient": lambda k: (4 ** abs(k) - 1) // 4 ** abs(k),
+    "huge_shift": lambda k: ((1 << abs(k)) - 1) >> abs(k),
+    "huge_count": lambda k: math.comb(2 * abs(k), abs(k)) + 1 > math.comb(2 * abs(k), abs(k)),
+    "huge_factorial": lambda k: math.factorial(abs(k)) >= math.factorial(25),
     "decimal_tie": lambda k: round(k * 0.005, 2),
     "digits": lambda k: "7" in str(k),
     "power_of_ten": lambda k: special.exp10(k) >= 1000,
@@ -113,11 +120,17 @@ def test_graph_agrees_on_whole_numbers(name):
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("decimal_modulus", "0.1, which floats"), ("huge_dividend", r"beyond 2\*\*53"), ("digits", "as text")],
+    [("decimal_modulus", "0.1, which floats"), ("digits", "as text")]
+    + [(name, r"beyond 2\*\*53") for name in ON_WHOLE_NUMBERS if name.startswith("huge")],
 )
 def test_what_only_a_table_can_hold_is_refused_on_an_endless_domain(name, cause):
     with pytest.raises(hb.UnprovableError, match=cause):
         Density.of(ON_WHOLE_NUMBERS[name], (0, inf), discrete=True).trace()
+
+
+def test_huge_whole_numbers_are_traced_where_their_last_digits_cannot_matter():
+    density = Density.of(lambda k: (3**k - 2**k) / 4**k if 2**k > 1000 else k**9 // 2, (0, inf), discrete=True)
+    assert_agrees(density, np.arange(80.0))
 
 
 def test_function_cannot_catch_a_refusal():

@@ -78,6 +78,7 @@ def _count(name: str, *args: Any) -> Traced:
     raise_if(lambda: any(arg < 0 for arg in args), ValueError(f"{name}() is not defined for negative values"))
     result = elementwise(FUNCTIONS[name], *args, kind="i")
     current().inexact.add(result.element)
+    current().facts.declare_whole(result.element)
     return result
 
 

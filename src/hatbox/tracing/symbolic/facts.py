@@ -4,6 +4,7 @@ Every answer is remembered, so that asking at each step of a long loop costs no 
 """
 
 import functools
+import math
 from collections.abc import Callable, Mapping
 from typing import TypeAlias, TypeVar
 
@@ -12,7 +13,7 @@ import numpy as np
 from hatbox.graph import operations as op
 from hatbox.graph.definedness import FLAT, margin_of
 from hatbox.graph.logic import FALSE, TRUE, conjunction, disjunction, negation
-from hatbox.graph.nodes import CONSTANT, Node, constant, walk
+from hatbox.graph.nodes import CONSTANT, VARIABLE, Node, constant, walk
 from hatbox.graph.program import Ranges
 from hatbox.graph.special.gamma import polygamma
 from hatbox.intervals import arithmetic as iv
@@ -21,6 +22,11 @@ Box: TypeAlias = Mapping[Node, tuple[float, float]]
 T = TypeVar("T")
 _LOGARITHMS = (op.log, op.log2, op.log10, op.log_size)
 _KEEP_INFINITY = (op.add, op.negative, op.absolute, op.multiply, op.total)
+_KEEP_WHOLE = (*_KEEP_INFINITY, op.power, op.raised, op.maximum, op.greatest, op.where)
+_ALWAYS_WHOLE = (VARIABLE, op.floor, op.positive, op.zero)
+#: How far an unbounded domain of whole numbers is taken to carry mass, in asking whether a function outgrows floats.
+_FAR = 2**16
+_EXACT = 2**53
 
 
 def _derive(root: Node, known: dict[Node, T], rule: Callable[..., T]) -> T:
@@ -31,6 +37,18 @@ def _derive(root: Node, known: dict[Node, T], rule: Callable[..., T]) -> T:
     return known[root]
 
 
+def _near_zero(low: float, high: float) -> tuple[float, float]:
+    return min(high, 0) - _FAR if math.isinf(low) else low, max(low, 0) + _FAR if math.isinf(high) else high
+
+
+def _wholeness(node: Node, *args: bool) -> bool:
+    if node.op is CONSTANT:
+        return bool(np.all(np.isfinite(node.payload) & (np.floor(node.payload) == node.payload)))
+    if node.op is op.power and not (node.payload > 0 and node.payload % 1 == 0):
+        return False
+    return node.op in _ALWAYS_WHOLE or (node.op in _KEEP_WHOLE and all(args))
+
+
 class Facts:
     def __init__(self, box: Box, discrete: bool = False) -> None:
         self.box, self.discrete = box, discrete
@@ -38,6 +56,8 @@ class Facts:
         self._defined: dict[Node, Node] = {}
         self._infinite: dict[Node, Node] = {}
         self._flat: dict[Node, bool] = {}
+        self._whole: dict[Node, bool] = {}
+        self._lossy: dict[Node, bool] = {}
 
     def range(self, node: Node) -> tuple[float, float]:
         """Bounds on all the rows of `node`, wherever in the box it is defined."""
@@ -59,6 +79,34 @@ class Facts:
     def is_gamma_pole(self, node: Node) -> Node:
         """A truth value for 0, -1, -2, ..."""
         return FALSE if self.range(node)[0] > 0 else self._vanishes(node + op.maximum(-op.floor(node), 0.0))
+
+    def declare_whole(self, node: Node) -> None:
+        """For a count, such as a factorial, whose formula does not show that it is whole."""
+        self._whole[node], self._lossy[node] = True, False
+
+    def is_huge(self, node: Node) -> bool:
+        """Whether a function of whole numbers passes 2**53 long before they do."""
+        return node.op is not VARIABLE and max(map(abs, self._nearby.range(node))) > _EXACT
+
+    def loses_digits(self, node: Node) -> bool:
+        """Whether a whole number rests on a difference of two that floats hold only roughly."""
+        return self.discrete and self._is_whole(node) and _derive(node, self._lossy, self._cancels)
+
+    @functools.cached_property
+    def _nearby(self) -> "Facts":
+        return Facts({variable: _near_zero(*side) for variable, side in self.box.items()})
+
+    def _is_whole(self, node: Node) -> bool:
+        """Whether Python may have computed it as an int. In a power, that depends on the sign of the exponent."""
+        return _derive(node, self._whole, _wholeness)
+
+    def _cancels(self, node: Node, *args: bool) -> bool:
+        if not self._is_whole(node) or node.op in _ALWAYS_WHOLE:
+            return False
+        if node.op is not op.add or any(args):
+            return any(args)
+        a, b = map(self._nearby.range, node.args)
+        return min(a[1], -b[0]) >= _EXACT or min(-a[0], b[1]) >= _EXACT
 
     def _definedness(self, node: Node, *args: Node) -> Node:
         if node.op is op.where and not args[1] is args[2] is TRUE:

@@ -7,12 +7,9 @@ import numpy as np
 
 from hatbox.graph import operations as op
 from hatbox.graph.logic import FALSE, TRUE, conjunction, disjunction, negation
-from hatbox.graph.nodes import CONSTANT, OPERATIONS, VARIABLE, Node, as_node, walk
-from hatbox.tracing.symbolic.facts import Facts
+from hatbox.graph.nodes import CONSTANT, OPERATIONS, Node, as_node, walk
 from hatbox.tracing.symbolic.session import Blocked, current
 
-# How far an unbounded domain of whole numbers is taken to carry mass, in `_outgrows_floats`.
-_FAR = 2**16
 # A multiple of the denominators that people write.
 _DENOMINATOR = 2520 * 10**5
 
@@ -38,6 +35,13 @@ def _compared(a: Node, b: Node, truth: Node) -> Node:
     return conjunction(conjunction(session.facts.is_defined(a), session.facts.is_defined(b)), truth)
 
 
+def _with_all_digits(difference: Node) -> Node:
+    """Python's whole numbers are exact at any size. Refuse to take the sign of one that floats may get wrong."""
+    if current().facts.loses_digits(difference):
+        raise Blocked("a comparison of whole numbers that may both be beyond 2**53 (compare their logarithms)")
+    return difference
+
+
 def _exceeds(a: Node, b: Node) -> Node:
     # The difference of equal infinities would be NaN.
     if a.is_constant(-math.inf) or b.is_constant(math.inf):
@@ -46,7 +50,7 @@ def _exceeds(a: Node, b: Node) -> Node:
         a, b = -b, -a
     if b.is_constant(-math.inf):
         return TRUE if (infinite := is_infinite(a)) is FALSE else op.where(infinite, op.positive(a), 1.0)
-    return op.greater(a, b)
+    return op.positive(_with_all_digits(a - b))
 
 
 def greater(a: Node, b: Node) -> Node:
@@ -61,7 +65,7 @@ def equal(a: Node, b: Node) -> Node:
     constant_infinity = any(each.op is CONSTANT and each.rows == 1 and math.isinf(each.payload) for each in (a, b))
     if constant_infinity or (is_infinite(b) is not FALSE and is_infinite(a) is not FALSE):
         return op.both(at_least(a, b), at_least(b, a))
-    return _compared(a, b, op.equal(a, b))
+    return _compared(a, b, op.zero(_with_all_digits(a - b)))
 
 
 def _keeping_nan(function: Callable[[Node, Node], Node]) -> Callable[[Node, Node], Node]:
@@ -83,8 +87,8 @@ def _dividing_exactly(function: Callable[[Node, Node], Node]) -> Callable[[Node,
         session = current()
         if session.inexact and not session.inexact.isdisjoint(walk([a, b])):
             raise Blocked("`//` or `%` on a factorial (use `/`, or math.comb)")
-        if function is op.remainder and session.discrete and _outgrows_floats(a):
-            raise Blocked("`%` on whole numbers beyond 2**53")
+        if session.discrete and _needs_lost_digits(function, a, b):
+            raise Blocked("`//` or `%` on whole numbers beyond 2**53")
         if b.op is CONSTANT and b.rows == 1 and _is_rounded_fraction(b.payload) and _is_stepped(a):
             raise Blocked(f"`//` or `%` of whole numbers by {b.payload}, which floats only approximate (scale both up)")
         low, high = session.facts.range(b)
@@ -95,13 +99,14 @@ def _dividing_exactly(function: Callable[[Node, Node], Node]) -> Callable[[Node,
     return divide
 
 
-def _outgrows_floats(x: Node) -> bool:
-    """Whether a function of whole numbers passes 2**53 long before they do."""
-    box = {
-        variable: (min(high, 0) - _FAR if math.isinf(low) else low, max(low, 0) + _FAR if math.isinf(high) else high)
-        for variable, (low, high) in current().facts.box.items()
-    }
-    return x.op is not VARIABLE and max(map(abs, Facts(box).range(x))) > 2**53
+def _needs_lost_digits(function: Callable[[Node, Node], Node], a: Node, b: Node) -> bool:
+    """A quotient of a huge number is right to within rounding, unless the divisor is huge too."""
+    facts = current().facts
+    return facts.loses_digits(a) or (facts.is_huge(a) and (function is op.remainder or facts.is_huge(b)))
+
+
+def _floor_divide(a: Node, b: Node) -> Node:
+    return op.floor(a / b)
 
 
 def _is_rounded_fraction(x: float) -> bool:
@@ -200,16 +205,16 @@ ARITHMETIC: dict[np.ufunc, Callable[..., Node]] = {
     np.absolute: op.absolute,
     np.square: lambda x: x**2,
     np.power: _power,
-    np.sign: op.sign,
+    np.sign: lambda x: op.sign(_with_all_digits(x)),
     np.maximum: op.maximum,
     np.minimum: op.minimum,
     np.fmax: _ignoring_nan(op.maximum),
     np.fmin: _ignoring_nan(op.minimum),
     np.remainder: _dividing_exactly(op.remainder),
-    np.fmod: lambda a, b: copysign(op.remainder(abs(a), abs(b)), a),
-    np.floor_divide: _dividing_exactly(lambda a, b: op.floor(a / b)),
+    np.fmod: lambda a, b: copysign(_dividing_exactly(op.remainder)(abs(a), abs(b)), a),
+    np.floor_divide: _dividing_exactly(_floor_divide),
     np.left_shift: lambda a, b: a * op.raised(2.0, b),
-    np.right_shift: lambda a, b: op.floor(a / op.raised(2.0, b)),
+    np.right_shift: lambda a, b: _dividing_exactly(_floor_divide)(a, op.raised(2.0, b)),
     np.floor: op.floor,
     np.ceil: ceil,
     np.trunc: trunc,
