@@ -133,7 +133,8 @@ class _Tracer:
     def _run(self) -> Node:
         """Follow one path. If the function raises there, it is undefined there."""
         session, caller = self._session, self._caller
-        session.rebinder, session.blocked = Rebinder(), None
+        session.rebinder = rebinder = Rebinder()
+        session.blocked = None
         d, whole = caller.domain.dimension, caller.domain.discrete and not caller.form.floats
         args = caller.form.arguments(
             [native(scalar(each, "i")) if whole else scalar(each) for each in self._variables[:d]], lift
@@ -141,7 +142,7 @@ class _Tracer:
         named = {name: scalar(each) for name, each in zip(caller.parameters, self._variables[d:], strict=True)}
         try:
             with np.errstate(all="ignore"):
-                result = session.rebinder.adapt(caller.function)(*args, **named)
+                result = rebinder.adapt(caller.function)(*args, **named)
             node = _real_number(result)
         except Exception as error:
             if not (error is session.imitated or _is_deliberate(error)):
@@ -150,6 +151,7 @@ class _Tracer:
             node = _UNDEFINED
         if session.blocked:
             raise session.blocked
+        rebinder.check_copies()
         return node
 
 

@@ -12,7 +12,7 @@ from hatbox.graph.nodes import Node, constant
 from hatbox.tracing.symbolic import complexes, layout, reals
 from hatbox.tracing.symbolic.complexes import Complex, Element, as_complex
 from hatbox.tracing.symbolic.conversions import extent, lift, operand
-from hatbox.tracing.symbolic.proxy import Traced, TracedArray, kind_of, scalar, widest, wrap
+from hatbox.tracing.symbolic.proxy import Traced, TracedArray, kind_of, scalar, view, widest, wrap
 from hatbox.tracing.symbolic.registry import RULES, rule
 from hatbox.tracing.symbolic.session import Blocked, Unwritable, current
 
@@ -194,10 +194,10 @@ def store(out: Any, result: Traced) -> Traced:
     if isinstance(out, TracedArray):
         out[...] = result
         return out
-    if not current().writable:
+    # Any other name for the array goes stale, and must not pass for the result. Only our own copies can be spoilt.
+    if not current().writable or type(out) is np.ndarray or out.dtype.kind not in "fc":
         raise Unwritable
-    if type(out) is not np.ndarray and out.dtype.kind in "fc":  # a copy, as `containers.Data` always is
-        out[...] = np.nan  # any other name for it is now stale, and must not pass for the result
+    out[...] = np.nan
     return elementwise(lambda new, _: new, result, np.zeros(out.shape, bool), kind=result.kind)
 
 
@@ -212,13 +212,15 @@ for _ufunc in *reals.PREDICATES, *reals.LOGIC, *reals.ARITHMETIC, *reals.ANALYSI
 
 
 @rule(np.real)
-def real(val: Any) -> Traced:
-    return elementwise(lambda z: as_complex(z).real, val, kind=kind(val).replace("c", "f"))
+def real(val: Any) -> Any:
+    if kind(val) != "c":
+        return lift(val)
+    return view(val, partial(elementwise, lambda z: as_complex(z).real), lambda z, new: z.fill(new + 1j * imag(z)))
 
 
 @rule(np.imag)
-def imag(val: Any) -> Traced:
-    return elementwise(lambda z: as_complex(z).imag, val)
+def imag(val: Any) -> Any:
+    return view(val, partial(elementwise, lambda z: as_complex(z).imag), lambda z, new: z.fill(real(z) + 1j * new))
 
 
 @rule(np.angle)
@@ -229,7 +231,7 @@ def angle(z: Any, deg: bool = False) -> Any:
 
 @rule(np.clip)
 def clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: Any = None, max: Any = None) -> Traced:
-    result = lift(a)
+    result = cast(a, None)
     for ufunc, edge in (np.maximum, a_min), (np.maximum, min), (np.minimum, a_max), (np.minimum, max):
         if edge is not None:
             result = apply(ufunc, result, edge)

@@ -10,9 +10,9 @@ from hatbox.tracing.numpy_rules.elementwise import Selection, cast, is_selection
 from hatbox.tracing.numpy_rules.shapes import as_array, broadcast_to, scattered
 from hatbox.tracing.symbolic import layout
 from hatbox.tracing.symbolic.conversions import holds_traced, known, lift, operand
-from hatbox.tracing.symbolic.proxy import Traced, TracedArray, wrap
+from hatbox.tracing.symbolic.proxy import Traced, TracedArray, view, wrap
 from hatbox.tracing.symbolic.registry import RULES, rule, stand_in
-from hatbox.tracing.symbolic.session import Blocked, Unwritable, current
+from hatbox.tracing.symbolic.session import Unwritable, current
 
 
 def _parts(key: Any) -> tuple[Any, ...]:
@@ -49,10 +49,19 @@ def get(array: Any, key: Any) -> Any:
         parts = tuple(map(_settled, parts))
     if not isinstance(array, Traced):
         return array[parts]
+    if not all(map(_is_basic, parts)):
+        return _entries(array, parts)
+    return view(array, lambda base: _entries(base, parts), lambda base, new: put(base, parts, new))
+
+
+def _is_basic(part: Any) -> bool:
+    """Whether indexing by this gives a view, and not a copy."""
+    return part is None or part is ... or (isinstance(part, slice | int | np.integer) and not isinstance(part, bool))
+
+
+def _entries(array: Traced, parts: tuple[Any, ...]) -> Traced:
     if array.axis is not None and (result := _along_data(array, parts)) is not None:
         result.cells = result.cells.copy()
-        if isinstance(result, TracedArray) and isinstance(array, TracedArray) and not any(map(np.ndim, parts)):
-            result.source = array, parts
         return result
     cells = array.spelled_out()[parts]
     if isinstance(cells, np.ndarray):
@@ -97,11 +106,9 @@ def put(array: Any, key: Any, value: Any) -> None:
     elif array.axis and array.ndim == 1 and not holds_traced(parts) and _is_many(array, parts):
         _overwrite(array, scattered(array, np.arange(array.size)[parts], value))
     else:
-        _set_cells(array, array.spelled_out())
-        cells = value.spelled_out()
+        array.cells, cells = array.spelled_out(), value.spelled_out()
         array.cells[tuple(map(_settled, parts))] = cells.item() if cells.size == 1 else cells
-    if array.source:
-        put(*array.source, array)
+    array.propagate()
 
 
 def _is_many(vector: Traced, parts: tuple[Any, ...]) -> bool:
@@ -111,17 +118,7 @@ def _is_many(vector: Traced, parts: tuple[Any, ...]) -> bool:
 
 def _overwrite(array: TracedArray, value: Traced) -> None:
     value = broadcast_to(value.reshape(()) if value.size == 1 else value, array.shape)
-    _set_cells(array, value.cells if array.axis is not None else value.spelled_out())
-
-
-def _set_cells(array: TracedArray, cells: layout.Cells) -> None:
-    """Write through to the array's views, which share its cells, unless the layout has to change."""
-    if cells.shape == array.cells.shape:
-        array.cells[...] = cells
-    elif array.cells.base is None:
-        array.cells = cells.copy()
-    else:
-        raise Blocked("writing to some entries of a view of a long array")
+    array.cells = value.cells if array.axis is not None else value.spelled_out()
 
 
 @rule(np.select)
@@ -155,7 +152,7 @@ def _take(a: Any, indices: Any, axis: int | None = None, mode: str = "raise") ->
     array = operand(a).ravel() if axis is None else operand(a)
     length = array.shape[axis or 0]
     indices = {"raise": indices, "clip": np.clip(indices, 0, length - 1), "wrap": np.mod(indices, length)}[mode]
-    return get(array, (*[slice(None)] * ((axis or 0) % array.ndim), indices))
+    return get(array, (*[slice(None)] * ((axis or 0) % array.ndim), indices)).copy()
 
 
 @stand_in(np.vectorize)

@@ -49,6 +49,8 @@ def _einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Any:
     output = output.replace("...", dots) if arrow else dots + "".join(once)
     letters = list(dict.fromkeys(output + "".join(terms)))
     factors = [_spread(array, term, letters) for array, term in zip(arrays, terms, strict=True)]
+    if len(factors) == 1 and len(output) == len(letters):  # NumPy gives a view
+        return factors[0][()]
     product = functools.reduce(np.multiply, factors)
     return reduce(np.add, product, tuple(range(len(output), len(letters))))
 

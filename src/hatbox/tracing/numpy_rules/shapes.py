@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from hatbox.tracing.numpy_rules.elementwise import aligned, apply, cast, elementwise, is_selection, kind, where
 from hatbox.tracing.symbolic import layout
 from hatbox.tracing.symbolic.conversions import lift, on_objects, operand, plain
-from hatbox.tracing.symbolic.proxy import KINDS, Traced, TracedArray, widest, wrap
+from hatbox.tracing.symbolic.proxy import KINDS, Traced, TracedArray, view, widest, wrap, write_reshaped
 from hatbox.tracing.symbolic.registry import RULES, rule
 
 # Vectors at least this long are joined without spelling them out.
@@ -23,12 +23,22 @@ def _ghost(shape: layout.Shape) -> Any:
     return np.broadcast_to(False, shape)
 
 
-@rule(np.asarray, np.asanyarray, np.ascontiguousarray, np.asarray_chkfinite)
+@rule(np.asarray, np.asanyarray, np.asarray_chkfinite)
 def as_array(a: Any, dtype: Any = None, order: Any = None, **_: Any) -> Traced:
     array = lift(a)
     if dtype is not None and np.dtype(dtype) != array.dtype:
         array = cast(array, dtype)
     return array if isinstance(array, TracedArray) else TracedArray(array.cells.copy(), (), array.kind)
+
+
+@rule(np.ascontiguousarray)
+def _contiguous(a: Any, dtype: Any = None) -> Any:
+    return view(as_array(a, dtype), _array, TracedArray.fill, sure=_is_contiguous(as_array(a)))
+
+
+def _is_contiguous(a: Any) -> bool:
+    """Whether the entries are known to lie in order in memory, which is not traced."""
+    return bool(a.size == 1 or (a.size in a.shape and not a.is_view))
 
 
 @rule(np.array)
@@ -50,9 +60,25 @@ def _at_least(ndim: int, *arrays: Any) -> Any:
 
 
 @rule(np.reshape)
-def reshape(a: Any, shape: Any, order: Any = "C", **_: Any) -> Traced:
-    a = as_array(a)
+def reshape(a: Any, shape: Any, order: Any = "C", *, copy: bool | None = None) -> Any:
+    a = _array(a) if copy else as_array(a)
     shape = _ghost(a.shape).reshape(shape).shape
+    # Whether NumPy must copy in order to join axes depends on their order in memory, which is not traced.
+    old, new = ([length for length in each if length != 1] for each in (a.shape, shape))
+    sure = old == new or (len(old) == 1 and order == "C")
+    return view(a, lambda base: _reshaped(base, shape, order), write_reshaped, sure)
+
+
+@rule(np.ravel)
+def _ravel(a: Any, order: Any = "C") -> Any:
+    """Unlike `reshape`, it copies a vector whose entries are not adjacent in memory."""
+    if is_selection(a):
+        return a
+    a = as_array(a)
+    return view(a, lambda base: _reshaped(base, (base.size,), order), write_reshaped, sure=_is_contiguous(a))
+
+
+def _reshaped(a: Traced, shape: layout.Shape, order: Any) -> Traced:
     if a.axis is not None and order == "C":
         around = a.shape[a.axis], math.prod(a.shape[: a.axis])
         for axis in range(-len(shape), 0):
@@ -65,13 +91,22 @@ def _reshaped_by(function: Callable[..., Any], a: Any, *args: Any, **options: An
     return reshape(a, function(_ghost(lift(a).shape), *args, **options).shape)
 
 
-def _permuted_by(function: Callable[..., Any], a: Any, *args: Any, **options: Any) -> Traced:
+def _permuted_by(function: Callable[..., Any], a: Any, *args: Any, **options: Any) -> Any:
     a = lift(a)
-    return wrap(function(a.cells, *args, **options), function(_ghost(a.shape), *args, **options).shape, a.kind)
+    axes = function(_ghost(tuple(range(a.ndim))), *args, **options).shape
+    return view(a, lambda base: _permuted(base, axes), lambda base, new: base.fill(_permuted(new, np.argsort(axes))))
+
+
+def _permuted(a: Traced, axes: Any) -> Traced:
+    return wrap(a.cells.transpose(axes), tuple(a.shape[axis] for axis in axes), a.kind)
 
 
 @rule(np.broadcast_to)
-def broadcast_to(array: Any, shape: Any, subok: bool = False) -> Traced:
+def _broadcast_view(array: Any, shape: Any, subok: bool = False) -> Any:
+    return view(array, lambda base: broadcast_to(base, shape), None)
+
+
+def broadcast_to(array: Any, shape: Any) -> Traced:
     array = lift(array)
     shape = np.broadcast_to(_ghost(array.shape), shape).shape
     axis = layout.choose_axis(shape, [(array.cells, array.shape)])
@@ -82,7 +117,7 @@ def broadcast_to(array: Any, shape: Any, subok: bool = False) -> Traced:
 @rule(np.broadcast_arrays)
 def _broadcast_arrays(*arrays: Any, subok: bool = False) -> tuple[Traced, ...]:
     shape = np.broadcast_shapes(*[operand(array).shape for array in arrays])
-    return tuple(broadcast_to(array, shape) for array in arrays)
+    return tuple(_broadcast_view(array, shape) for array in arrays)
 
 
 @rule(np.concatenate)
@@ -174,12 +209,20 @@ def _rearranged_by(function: Callable[..., Any], a: Any, *args: Any, **options: 
     return entries if numbers.all() else where(numbers > 0, entries, 0)
 
 
+def _diagonal_by(function: Callable[..., Any], a: Any, *args: Any, **options: Any) -> Any:
+    """The diagonal of a matrix is a view, and a matrix made from a diagonal is not."""
+    read = partial(_rearranged_by, lambda numbers: function(numbers, *map(_plain, args), **options))
+    return view(a, read, None) if lift(a).ndim > 1 else read(a)
+
+
 def _plain(value: Any) -> Any:
     return plain(value, "a count or position") if isinstance(value, Traced) else value
 
 
 _function: Any
-for _function in np.diag, np.diagonal, np.tril, np.triu, np.repeat, np.tile, np.roll, np.delete, np.flip:
+for _function in np.diag, np.diagonal:
+    RULES[_function] = partial(_diagonal_by, _function)
+for _function in np.tril, np.triu, np.repeat, np.tile, np.roll, np.delete:
     RULES[_function] = partial(_rearranged_by, _function)
 for _function in np.squeeze, np.expand_dims:
     RULES[_function] = partial(_reshaped_by, _function)
@@ -188,17 +231,16 @@ for _function in np.transpose, np.swapaxes, np.moveaxis, np.rollaxis:
 for _query in np.shape, np.ndim, np.size, np.isscalar, np.iterable, np.iscomplexobj, np.isrealobj, np.result_type:
     RULES[_query] = partial(_about_type, _query)
 for _type in np.float64, np.float32, np.longdouble, np.int64, np.int32, np.bool_, np.complex128:
-    RULES[_type] = partial(cast, dtype=_type)
+    RULES[_type] = lambda a, dtype=_type: as_array(a, dtype) if isinstance(a, TracedArray) else cast(a, dtype)
 
 RULES |= {
-    np.pad: partial(on_objects, np.pad),
+    np.pad: lambda *args, **options: lift(on_objects(np.pad, *args, **options)),
     np.argsort: partial(on_objects, np.argsort),
     np.logspace: lambda start, stop, num=50, endpoint=True, base=10.0: base ** _linspace(start, stop, num, endpoint),
     np.geomspace: lambda start, stop, num=50, endpoint=True: start * (stop / start) ** np.linspace(0, 1, num, endpoint),
     np.broadcast: partial(_about_type, np.broadcast),
     np.atleast_1d: partial(_at_least, 1),
     np.atleast_2d: partial(_at_least, 2),
-    np.ravel: lambda a, order="C": a if is_selection(a) else reshape(a, -1, order),
     np.copy: lambda a, **_: _array(a) if type(a) is not Traced else a,
     np.fromiter: lambda values, dtype, count=-1: _array(values, dtype),
     np.vstack: lambda tup: concatenate([_with_axes(array, 2) for array in tup]),

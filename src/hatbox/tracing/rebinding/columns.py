@@ -10,7 +10,7 @@ import numpy as np
 
 from hatbox.tracing.numpy_rules.indexing import mapped
 from hatbox.tracing.symbolic.conversions import holds_traced, lift
-from hatbox.tracing.symbolic.proxy import Traced, TracedArray
+from hatbox.tracing.symbolic.proxy import Traced, TracedArray, view
 from hatbox.tracing.symbolic.session import Blocked
 
 _SKIPPING = {
@@ -27,14 +27,12 @@ class Column(TracedArray):
         self.index = index
 
     @property
-    def values(self) -> TracedArray:
-        view = TracedArray(self.cells, self.shape, self.kind)
-        view.source = self, ...
-        return view
+    def values(self) -> Any:
+        return view(self, lambda column: TracedArray(column.cells, column.shape, column.kind), TracedArray.fill)
 
     iloc = values
 
-    def to_numpy(self) -> TracedArray:
+    def to_numpy(self) -> Any:
         return self.values
 
     def __iter__(self) -> Any:

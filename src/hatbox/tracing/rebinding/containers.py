@@ -4,18 +4,20 @@ import collections
 import contextlib
 import copy as copying
 import functools
+import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from hatbox.tracing.numpy_rules.elementwise import is_selection
+from hatbox.tracing.numpy_rules.shapes import as_array
 from hatbox.tracing.rebinding.columns import is_labelled
-from hatbox.tracing.symbolic.conversions import holds_traced, lift, plain
+from hatbox.tracing.symbolic.conversions import holds_traced, known, lift, plain
 from hatbox.tracing.symbolic.proxy import Traced, TracedArray
-from hatbox.tracing.symbolic.session import Surroundings, Writable, current
+from hatbox.tracing.symbolic.session import Blocked, Surroundings, Writable, current
 
 _CONSUMERS = min, max, sum, any, all, math.fsum, math.prod, np.fromiter
 _PLAIN = {float, int, bool, str, np.float64, np.int64}
@@ -141,6 +143,32 @@ def consumed(function: Any, args: Sequence[Any]) -> Sequence[Any]:
     if args and isinstance(args[0], Iterator | type({}.values())) and any(function is each for each in _CONSUMERS):
         return [list(args[0]), *args[1:]]
     return args
+
+
+def adopted(result: Any, args: Sequence[Any]) -> Any:
+    """What traced code sees of an array that a library has made. Tracing a view would part it from its base."""
+    is_writable = current().writable and result.dtype.kind in "bifc" and result.size
+    return as_array(result) if is_writable and not shares_memory(result, args) else result.view(Data)
+
+
+def shares_memory(result: Any, args: Iterable[Any]) -> bool:
+    """Whether a library has returned views of one of its arguments."""
+    results = result[:1] if isinstance(result, list | tuple) else [result]
+    return any(
+        isinstance(each, np.ndarray) and isinstance(arg, np.ndarray) and np.may_share_memory(each, arg)
+        for each, arg in itertools.product(results, args)
+    )
+
+
+def check_overlaps(copies: Iterable[tuple[Any, Any]]) -> None:
+    """Given originals and their copies, refuse a write to an array that overlaps another, as their copies do not."""
+    arrays = [(value, copy) for value, copy in copies if isinstance(value, np.ndarray) and value.dtype != object]
+    if all(value.base is None for value, _ in arrays) or len(arrays) == 1:
+        return
+    for value, copy in arrays:
+        is_changed = (numbers := known(copy)) is None or numbers.tobytes() != value.astype(numbers.dtype).tobytes()
+        if is_changed and any(other is not value and np.shares_memory(other, value) for other, _ in arrays):
+            raise Blocked("a change to an array of which another name outside the function is a view")
 
 
 def are_constants(values: Sequence[Any]) -> bool:

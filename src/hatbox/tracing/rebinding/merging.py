@@ -60,8 +60,8 @@ def _restore(containers: list[Any], contents: list[Any]) -> None:
     for container, content in zip(containers, contents, strict=True):
         if isinstance(container, list):
             container[:] = content
-        else:
-            container.cells = content.cells.copy()
+        elif not np.array_equal(container.cells, content.cells):
+            container[...] = content
 
 
 def _join_outcomes(condition: Node, a: _Outcome, b: _Outcome) -> _Outcome:

@@ -20,7 +20,6 @@ import numpy as np
 from hatbox.errors import UnprovableError
 from hatbox.tracing.numpy_rules import linear_maps
 from hatbox.tracing.numpy_rules.indexing import mapped
-from hatbox.tracing.numpy_rules.shapes import as_array
 from hatbox.tracing.rebinding import columns, containers, merging, randomness
 from hatbox.tracing.rebinding.views import (
     ClassView,
@@ -136,6 +135,10 @@ class Rebinder:
         self._copies[id(value)] = value, copy
         return copy
 
+    def check_copies(self) -> None:
+        """After a run, refuse it if the copies of the user's arrays have not behaved as the originals would."""
+        containers.check_overlaps(self._copies.values())
+
     def open(self, value: Any) -> Any:
         """A function, method or instance with its code re-bound, even if it belongs to a library."""
         value = original(value)
@@ -183,9 +186,10 @@ class Rebinder:
         if find_rule(function) or not containers.are_constants([*args, *options.values()]):
             return self.call(function, args, options)
         with containers.as_plain([*args, *options.values()]) as values:
-            return self._call_plainly(
+            result = self._call_plainly(
                 function, values[: len(args)], dict(zip(options, values[len(args) :], strict=True))
             )
+        return self.call(function, args, options) if containers.shares_memory(result, values) else result
 
     def _call_plainly(self, function: Any, args: Sequence[Any], options: Mapping[str, Any]) -> Any:
         """Let the library do its own work, on arguments that hold nothing traced."""
@@ -193,8 +197,9 @@ class Rebinder:
         args, options = [_for_library(arg) for arg in args], {name: _for_library(arg) for name, arg in options.items()}
         result = self._blaming(function, function, args, options, expected=(Exception,))
         if type(result) is np.ndarray or type(result) is containers.Data:
-            writable = current().writable and result.dtype.kind in "bifc" and result.size
-            return as_array(result) if writable else result.view(containers.Data)
+            return containers.adopted(result, [*args, *options.values()])
+        if type(result) in (list, tuple) and all(type(each) in (np.ndarray, containers.Data) for each in result):
+            return type(result)(containers.adopted(each, [*args, *options.values()]) for each in result)
         module = type(result).__module__
         has_code = (
             isinstance(result, FunctionType | MethodType | type) or module.startswith(_MODELS) or is_users(module)

@@ -4,12 +4,14 @@ They only pass each operator and method to the rule for the NumPy function of th
 NumPy scalar, and a `TracedArray` as an array, which can be changed in place.
 """
 
+import contextlib
 import dis
 import math
 import sys
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from types import FrameType
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +25,7 @@ from hatbox.tracing.symbolic.session import Blocked, Unwritable, current
 #: Truth values, whole, real and complex numbers, each of which can stand for those before it.
 KINDS = {"b": np.dtype(bool), "i": np.dtype(int), "f": np.dtype(float), "c": np.dtype(complex)}
 _METHODS = (
-    "all any argmax argmin argsort clip conj conjugate copy cumprod cumsum diagonal dot max mean min nonzero prod "
+    "all any argmax argmin argsort clip copy cumprod cumsum diagonal dot max mean min nonzero prod "
     "ravel repeat round searchsorted squeeze std sum swapaxes take trace var"
 )
 _OPERATORS = {
@@ -99,7 +101,7 @@ class Traced:
 
     @shape.setter
     def shape(self, shape: Shape) -> None:
-        reshaped = self.reshape(shape)
+        reshaped = self.copy().reshape(shape)
         self.cells, self._shape = reshaped.cells, reshaped.shape
 
     @property
@@ -137,10 +139,15 @@ class Traced:
     real = property(lambda self: dispatch(np.real, self))
     imag = property(lambda self: dispatch(np.imag, self))
     T = property(lambda self: dispatch(np.transpose, self))
-    flat = property(lambda self: dispatch(np.ravel, self))
+    flat = property(lambda self: view(self, _Flat.of, write_reshaped))
 
     def astype(self, dtype: Any, *, copy: bool = True, **_: Any) -> Any:
         return self if not copy and self.dtype == dtype else dispatch(np.astype, self, dtype)
+
+    def conjugate(self) -> Any:
+        return dispatch(np.conjugate, self) if self.kind == "c" else self
+
+    conj = conjugate
 
     def reshape(self, *shape: Any, **options: Any) -> Any:
         return dispatch(np.reshape, self, shape[0] if len(shape) == 1 else shape, **options)
@@ -149,7 +156,7 @@ class Traced:
         return dispatch(np.transpose, self, axes[0] if len(axes) == 1 else axes or None)
 
     def flatten(self, order: str = "C") -> Any:
-        return dispatch(np.ravel, self, order).copy()
+        return dispatch(np.ravel, self.copy(), order).copy()
 
     def item(self, *index: Any) -> Any:
         return self.flat[index] if index else native(scalar(self.element, self.kind))
@@ -228,9 +235,61 @@ class Traced:
         return _Text(f"<traced array of shape {self.shape}>" if self.shape else "<traced number>")
 
 
+class _Link(NamedTuple):
+    """How a view depends on its base. See `view`."""
+
+    base: "TracedArray"
+    read: Callable[[Any], Traced] | None
+    write: Callable[[Any, Any], None] | None
+    #: Of the base and the view. Assigning to either's `shape` breaks the link.
+    shapes: tuple[Shape, Shape]
+
+
 class TracedArray(Traced):
-    #: The array and index of which this is a slice, if it cannot share that array's cells and must write back to it.
-    source: "tuple[TracedArray, Any] | None" = None
+    """When an array is written to, its views lose their `cells`, and work them out again if they are next read."""
+
+    _link: _Link | None = None
+
+    @cached_property
+    def _views(self) -> list["TracedArray"]:
+        return []
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "cells":
+            return super().__getattr__(name)
+        if not ((link := self._link) and link.read and link.shapes == (link.base.shape, self.shape)):
+            raise Blocked("reading an array after a change to another that may share its memory (copy one of them)")
+        self.cells = link.read(link.base).cells
+        link.base._views.append(self)
+        return self.cells
+
+    @property
+    def is_view(self) -> bool:
+        return self._link is not None
+
+    def propagate(self) -> None:
+        """Pass a change of the cells on to the arrays that share memory with this one."""
+        self._expire_views()
+        if not (link := self._link):
+            return
+        if link.write and link.shapes == (link.base.shape, self.shape):
+            link.write(link.base, self)
+            return
+        # There is no telling what became of the base, so this array is now the only one that can be read.
+        cells = self.cells
+        while link.base._link:
+            link = link.base._link
+        link.base._expire()
+        self.cells, self._link = cells, None
+
+    def _expire_views(self) -> None:
+        for each in vars(self).pop("_views", ()):
+            each._expire()
+
+    def _expire(self) -> None:
+        with contextlib.suppress(AttributeError):
+            del self.cells
+        self._expire_views()
 
     def __len__(self) -> int:
         if not self.shape:
@@ -248,6 +307,34 @@ class TracedArray(Traced):
 
     def fill(self, value: Any) -> None:
         self[...] = value
+
+
+class _Flat(TracedArray):
+    """An array's `flat`, which can be written through but whose slices are copies."""
+
+    @classmethod
+    def of(cls, array: Traced) -> "_Flat":
+        return cls(array.flatten().cells, (array.size,), array.kind)
+
+    def __getitem__(self, key: Any) -> Any:
+        return super().__getitem__(key).copy()
+
+
+def view(base: Any, read: Callable[[Any], Traced], write: Callable[[Any, Any], None] | None, sure: bool = True) -> Any:
+    """``read(base)``, where NumPy would have the result share the memory of `base`.
+
+    ``write(base, view)`` carries a change back. Without it, the base cannot be read after one. Unless it is `sure` that
+    NumPy makes no copy, neither array can be read after a change to the other.
+    """
+    result = read(base)
+    if isinstance(base, TracedArray) and isinstance(result, TracedArray):
+        result._link = _Link(base, read if sure else None, write if sure else None, (base.shape, result.shape))
+        base._views.append(result)
+    return result
+
+
+def write_reshaped(base: TracedArray, reshaped: TracedArray) -> None:
+    base[...] = reshaped.reshape(base.shape)
 
 
 def _operator(function: Any, reflected: bool = False) -> Callable[..., Any]:
