@@ -44,6 +44,17 @@ def test_hyp1f1(shapes):
     )
 
 
+@pytest.mark.parametrize("v", [0.5, 3.3, 50, 150])
+def test_hyp0f1(v):
+    points = [-500.0, -1.0000001, -1.0, -0.99, -1e-3, -1e-300, 0.0, 1e-9, 7.0, 500.0]
+    assert_close_on_any_domain(lambda z: special.hyp0f1(v, z), (-inf, inf), points, lambda z: z.hypgeom_0f1(v))
+
+
+def test_heavy_tail_of_hyp1f1_does_not_wait_for_scipy():
+    low, high = hb.Sampler(lambda x: np.exp(-x) * special.hyp1f1(1.5, 3, x), (0, inf)).log_normalizer
+    assert low <= math.log(4) <= high
+
+
 def test_spence():
     points = np.array([0, 1e-20, 0.3, 1, 1 + 1e-9, 5, 1e8, 1e200])
     np.testing.assert_allclose(traced(special.spence, (0, inf), points), special.spence(points), rtol=1e-13)
@@ -63,4 +74,10 @@ def test_pole_of_hyp2f1_is_kept():
 @pytest.mark.parametrize("f", [lambda x: special.hyp2f1(3, 4, 2, x), lambda x: special.hyp1f1(3, 2, x)])
 def test_parameters_without_an_integral_are_refused(f):
     with pytest.raises(hb.UnprovableError, match=r"hyp.f1\(a, b"):
+        hb.Sampler(f, (0, 0.5))
+
+
+@pytest.mark.parametrize("f", [lambda x: special.hyp2f1(1, 1, 5000, x), lambda x: special.hyp0f1(400, -x)])
+def test_parameters_that_would_lose_accuracy_are_refused(f):
+    with pytest.raises(hb.UnprovableError, match=r"no larger than 2000|from 0.5 to 150"):
         hb.Sampler(f, (0, 0.5))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy import interpolate, linalg, special
+from scipy import interpolate, linalg, ndimage, special
 
 import hatbox as hb
 from hatbox.graph.program import Program
@@ -131,6 +131,11 @@ def test_what_only_a_table_can_hold_is_refused_on_an_endless_domain(name, cause)
 def test_huge_whole_numbers_are_traced_where_their_last_digits_cannot_matter():
     density = Density.of(lambda k: (3**k - 2**k) / 4**k if 2**k > 1000 else k**9 // 2, (0, inf), discrete=True)
     assert_agrees(density, np.arange(80.0))
+
+
+def test_filter_that_rounds_is_refused():
+    with pytest.raises(hb.UnprovableError, match="which it rounds"):
+        Density.of(lambda x: ndimage.uniform_filter1d(np.array([9 * x, 1, 5]).astype(int), 3)[1], (0, 1)).trace()
 
 
 def test_function_cannot_catch_a_refusal():

@@ -2,7 +2,7 @@
 
 import functools
 import reprlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from hatbox.tracing.calling import Caller
 from hatbox.tracing.formula import Formula
 from hatbox.tracing.symbolic.session import Blocked
 from hatbox.tracing.turns import turn
-from hatbox.tracing.verification import Verifier
+from hatbox.tracing.verification import Hints, Verifier
 
 _NAME_LENGTH = 60
 
@@ -38,7 +38,7 @@ class Density:
         labels = [f"{label}'" if label in coordinates else label for label in parameters]
         self.variables = tuple(map(variable, coordinates + labels))
         self._caller = Caller(function, domain, parameters)
-        self._thresholds: Sequence[set[float]] = ()
+        self._hints = Hints()
 
     @classmethod
     def of(
@@ -77,7 +77,7 @@ class Density:
         """
         _ = self._caller.form  # a function that fails on plain numbers is refused for that
         try:
-            root, self._thresholds = tracer.trace(self._caller, self.variables)
+            root, self._hints = tracer.trace(self._caller, self.variables)
         except Blocked as blocked:
             raise tracer.refusal(blocked) from blocked.__cause__
         return root
@@ -90,7 +90,7 @@ class Density:
     def verify(self, root: Node, points: ArrayLike) -> None:
         """Refuse a graph that differs from the real function at some row of `points` by more than floats explain."""
         vectorised = len(self.variables) == 1 and is_from_scipy_stats(getattr(self.function, "__self__", None))
-        Verifier(self._caller, root, self.variables, self.log, self._thresholds, vectorised).verify(self._rows(points))
+        Verifier(self._caller, root, self.variables, self.log, self._hints, vectorised).verify(self._rows(points))
 
     def _rows(self, points: ArrayLike) -> Floats:
         return np.asarray(points, dtype=float).reshape(-1, len(self.variables))

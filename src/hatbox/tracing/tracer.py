@@ -26,7 +26,7 @@ from hatbox.tracing.symbolic.proxy import native, scalar
 from hatbox.tracing.symbolic.registry import is_users
 from hatbox.tracing.symbolic.session import Blocked, OutOfTime, OverLimit, Session, Unsteady, Unwritable, Writable
 from hatbox.tracing.tabulation import tabulate
-from hatbox.tracing.verification import unsteady
+from hatbox.tracing.verification import Hints, unsteady
 
 _UNDEFINED = constant(math.nan)
 _FEW_PATHS = 16
@@ -39,8 +39,7 @@ _OBSTACLES = {
 
 class Trace(NamedTuple):
     root: Node
-    #: For each variable, the numbers with which the function compares it.
-    thresholds: Sequence[set[float]] = ()
+    hints: Hints = Hints()
 
 
 class _Attempt(NamedTuple):
@@ -116,7 +115,8 @@ class _Tracer:
             root = explore(self._run, op.where, self._paths)
         for failure, box in self._failures[:_FEW_PATHS]:
             self._confirm(root, failure, box)
-        return Trace(fuse(root) if session.tables else root, list(session.thresholds.values()))
+        hints = Hints(list(session.thresholds.values()), session.slow)
+        return Trace(fuse(root) if session.tables else root, hints)
 
     def _confirm(self, root: Node, failure: Exception, box: Box) -> None:
         """A path within `box` raised. If a probe takes it, the real function must raise too, and that is reported."""

@@ -8,6 +8,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,14 +37,22 @@ _MOST_BRANCH_POINTS = 24
 _NEGLIGIBLE = 1e-6
 
 
+class Hints(NamedTuple):
+    """What a trace has learnt about where to compare."""
+
+    #: For each variable, the numbers with which the function compares it.
+    thresholds: Sequence[set[float]] = ()
+    #: Truth values for where the function is too slow to call.
+    slow: Sequence[Node] = ()
+
+
 @dataclass
 class Verifier:
     caller: Caller
     root: Node
     variables: Sequence[Node]
     log: bool
-    #: For each variable, the numbers with which the function compares it.
-    thresholds: Sequence[set[float]]
+    hints: Hints
     #: Whether the function is known to take arrays, so that one call can clear all the points.
     vectorised: bool
 
@@ -80,7 +89,7 @@ class Verifier:
         """Move `base` along each coordinate into each stretch between thresholds, and onto special whole numbers."""
         domain = self.caller.domain
         moves: list[tuple[int, float]] = []
-        for i, ((low, high), cuts) in enumerate(zip(domain.sides, self.thresholds, strict=False)):
+        for i, ((low, high), cuts) in enumerate(zip(domain.sides, self.hints.thresholds, strict=False)):
             inner = sorted(cut for cut in cuts if low < cut < high)
             places = [inside(*ends) for ends in itertools.pairwise([low, *inner, high])] if inner else []
             if domain.discrete:
@@ -90,6 +99,8 @@ class Verifier:
         return [[*base[:i], place, *base[i + 1 :]] for i, place in moves[:: len(moves) // _MOST_BRANCH_POINTS + 1]]
 
     def _is_costly(self, point: Point) -> bool:
+        if self.hints.slow and np.any(Program(self.hints.slow, self.variables).values(*np.array([point]).T)):
+            return True
         return self.caller.domain.discrete and max(map(abs, point)) > _COSTLY and self._leaves_floats(point)
 
     def _exceeds(self, point: Point, least: float) -> bool:

@@ -144,12 +144,20 @@ def _spherical(name: str, order: Node, x: Node, derivative: Operand = False) -> 
     return y if name == "kv" else parity(as_node(n + (name == "yv")), x) * y
 
 
+#: Up to |z| = 1, the next term is below 1e-22.
+_HYP0F1_TERMS = 14
+
+
 def _hyp0f1(parameter: Node, z: Node) -> Node:
-    """DLMF 10.16.9 and 10.39.9."""
-    if (v := fixed(parameter, "the parameter of hyp0f1") - 1) < -0.5:
-        raise UnprovableError(f"the parameter of hyp0f1 is {v + 1:g}, and must be at least 0.5")
+    """DLMF 10.16.9 and 10.39.9. J would underflow above z = -1, where the series serves, and at higher orders."""
+    if not -0.5 <= (v := fixed(parameter, "the parameter of hyp0f1") - 1) <= 149:
+        raise UnprovableError(f"the parameter of hyp0f1 is {v + 1:g}, and must be from 0.5 to 150 (use iv or jv)")
+    series = constant(1.0)
+    for k in range(_HYP0F1_TERMS, 0, -1):
+        series = 1 + z / (k * (v + k)) * series
     half = abs(z) ** 0.5
     left = op.exp(math.lgamma(v + 1) - v * op.log(half)) * _cylinder("jv", v, 2 * half)
+    left = op.where(op.greater(z, -1.0), series, left)
     return op.where(op.positive(-z), left, op.exp(log_bessel_i(v, 2 * half) + 2 * half))
 
 

@@ -57,12 +57,16 @@ def rule_for(function: Any, args: Any, options: Any) -> Callable[..., Any] | Non
 def _call_linear(function: Callable[..., Any], key: int | str, /, *args: Any, **options: Any) -> Any:
     """Call a function that is linear in the argument with that position or keyword."""
 
+    array = lift(options[key] if isinstance(key, str) else args[key])
+    if array.kind in "bi" and name_of(function).startswith("scipy.ndimage"):
+        raise Blocked(f"{name_of(function)} of whole numbers, which it rounds (make them floats first)")
+
     def of_plain(value: Any) -> Any:
         if isinstance(key, str):
             return function(*args, **options | {key: value})
         return function(*args[:key], value, *args[key + 1 :], **options)
 
-    return image(of_plain, options[key] if isinstance(key, str) else args[key])
+    return image(of_plain, array)
 
 
 @rule(np.histogram)

@@ -87,7 +87,7 @@ def _reshaped(a: Traced, shape: layout.Shape, order: Any) -> Traced:
     return TracedArray(a.spelled_out().reshape(shape, order=order), shape, a.kind)
 
 
-def _reshaped_by(function: Callable[..., Any], a: Any, *args: Any, **options: Any) -> Traced:
+def _reshaped_by(function: Callable[..., Any], a: Any, *args: Any, **options: Any) -> Any:
     return reshape(a, function(_ghost(lift(a).shape), *args, **options).shape)
 
 

@@ -14,13 +14,24 @@ from scipy import special
 
 from hatbox.arrays import Floats
 from hatbox.tracing.numpy_rules.reductions import reduce
-from hatbox.tracing.symbolic.conversions import extent, lift, plain_number
+from hatbox.tracing.symbolic.conversions import extent, lift, node_of, plain_number
 from hatbox.tracing.symbolic.registry import rule
-from hatbox.tracing.symbolic.session import Blocked
+from hatbox.tracing.symbolic.session import Blocked, current
 
 MAX_NODES = 20_000
+#: Rounding in the weights grows with the parameters.
+MAX_PARAMETER = 2000
+#: SciPy's hyp1f1 takes time in proportion to its argument, and cannot be interrupted.
+_SLOW_ARGUMENT = 1e9
 #: exp(-_ROUNDING) is below rounding, and exp(_FLOATS) is about the largest float.
 _ROUNDING, _FLOATS = 38.0, 700.0
+
+
+def _parameters(name: str, *given: Any) -> list[float]:
+    numbers = [plain_number(each, f"a parameter of {name}") for each in given]
+    if not all(abs(each) <= MAX_PARAMETER for each in numbers):
+        raise Blocked(f"{name} with parameters {numbers}, which may be no larger than {MAX_PARAMETER}")
+    return numbers
 
 
 def _beta_nodes(p: float, q: float, step: float, left: float, right: float) -> tuple[Floats, Floats]:
@@ -59,7 +70,7 @@ def _log_gauss(a: float, b: float, c: float, log_w: Any) -> Any:
 
 @rule(special.hyp2f1)
 def _hyp2f1(a: Any, b: Any, c: Any, z: Any) -> Any:
-    a, b, c = (plain_number(each, "a parameter of hyp2f1") for each in (a, b, c))
+    a, b, c = _parameters("hyp2f1", a, b, c)
     a, b = (a, b) if c > b > 0 else (b, a)
     if not c > b > 0:
         raise Blocked("hyp2f1(a, b, c, z) with neither a nor b between 0 and c")
@@ -84,9 +95,11 @@ def _log_kummer(a: float, b: float, size: Any) -> Any:
 
 @rule(special.hyp1f1)
 def _hyp1f1(a: Any, b: Any, x: Any) -> Any:
-    a, b = (plain_number(each, "a parameter of hyp1f1") for each in (a, b))
+    a, b = _parameters("hyp1f1", a, b)
     if not b > a > 0:
         raise Blocked("hyp1f1(a, b, x) unless 0 < a < b")
+    if extent(x)[1] > _SLOW_ARGUMENT:
+        current().slow.append(node_of(np.any(np.greater(lift(x), _SLOW_ARGUMENT))))
     return np.exp(_by_sign(lift(x), lambda x: _log_kummer(a, b, -x), lambda x: x + _log_kummer(b - a, b, x)))
 
 

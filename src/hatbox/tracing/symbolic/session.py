@@ -105,6 +105,8 @@ class Session:
         self.tables: dict[Any, Piecewise] = {}
         #: Whole numbers, such as factorials, that the graph computes only to within rounding.
         self.inexact: set[Node] = set()
+        #: Truth values for where the real function would take too long to be compared with the graph.
+        self.slow: list[Node] = []
         self.operations = 0
         self._deadline = time.thread_time() + MAX_SECONDS
 
