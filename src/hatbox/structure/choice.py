@@ -29,9 +29,9 @@ _TEST_POINTS = 12
 
 
 def plan_joint(density: Density, allow_estimate: bool = False, *, most_boxed: float = math.inf) -> Plan:
-    """Split off independent blocks, and give each a table, a Gaussian, a list of its points, or boxes.
+    """Split off independent blocks, and give each a table, a Gaussian, a radius, a list of its points, or boxes.
 
-    A block that needs boxes in more than `most_boxed` coordinates is refused at once.
+    A continuous block of more than `most_boxed` coordinates is refused at once, unless it is Gaussian.
     """
     domain = density.domain
     if domain.dimension == 1:
@@ -101,7 +101,8 @@ class _Piece(NamedTuple):
     def _plan_elliptical(self) -> Plan | None:
         from hatbox.structure.gaussians.elliptical import plan_elliptical
 
-        if self.domain.dimension < 3:  # boxes are as quick, and a GPU can draw from them
+        # In two dimensions boxes are as quick, and a GPU can draw from them.
+        if not 3 <= self.domain.dimension <= self.most_boxed:
             return None
         return plan_elliptical(self.root, self.variables, self.domain, is_log=self.is_log)
 
