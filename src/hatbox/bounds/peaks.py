@@ -36,7 +36,7 @@ def expand_about(chart: Chart, centre: float) -> Peak | None:
     noisy = Chart(joined(huge), x)
     (low, high), slope = (y[:, 0].tolist() for y in noisy.enclose(iv.point(centre), order=1))
     sharpness = -chart.enclose(iv.point(centre), order=2)[2][1, 0]
-    if not (high - low < math.inf and (slope[1] - slope[0]) ** 2 < _MOST_TILT**2 * sharpness):
+    if not (math.isfinite(low + high) and (slope[1] - slope[0]) ** 2 < _MOST_TILT**2 * sharpness):
         return None
     offset = x - centre
     height, rise = (low + high) / 2, (slope[0] + slope[1]) / 2 * offset

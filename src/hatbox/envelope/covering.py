@@ -17,7 +17,7 @@ from hatbox.envelope.atlas import Atlas, stretches
 from hatbox.envelope.costly import COSTLY, atlas_of
 from hatbox.envelope.problem import Problem
 from hatbox.envelope.refinement import GUESS, HAT, SQUEEZE, Budget, Cells, is_finished, refine
-from hatbox.envelope.refusals import refuse_infinite
+from hatbox.envelope.refusals import refuse_infinite, refuse_runaway
 from hatbox.intervals import arithmetic as iv
 from hatbox.progress import Progress
 
@@ -62,7 +62,9 @@ def _first_covering(problem: Problem, main: Chart, origins: Collection[float]) -
         parts.append(atlas.assess(chart, cutting.cover(low, high, problem.discrete, coarseness)))
     cells, tails = _with_tails(problem, Cells.join(parts))
     refuse_infinite(cells, atlas)
-    return _weigh_ends(atlas, cells, tails)
+    covering = _weigh_ends(atlas, cells, tails)  # which may prove what the next can only suspect
+    refuse_runaway(cells, atlas)
+    return covering
 
 
 def _with_tails(problem: Problem, cells: Cells) -> tuple[Cells, list[End]]:

@@ -7,18 +7,31 @@ import numpy as np
 from hatbox.arrays import Bools
 from hatbox.bounds.cells import EXACT
 from hatbox.bounds.charts import Chart
+from hatbox.bounds.ends import DivergenceError
 from hatbox.envelope.atlas import Atlas
 from hatbox.envelope.refinement import GUESS, HAT, Cells, log_sum
 from hatbox.errors import HatboxError, UnprovableError
 
 # The largest share of the mass that may be misplaced among integers that are one and the same float.
 _MOST_MISPLACED = 1e-5
+_RUNAWAY = 1e30
 
 
 def refuse_infinite(cells: Cells, atlas: Atlas) -> None:
     if (infinite := cells.squeeze[0] == np.inf).any():
         raise HatboxError(
             f"The density is +inf {_describe(cells.take(infinite), atlas)}. Correct the formula or narrow the domain."
+        )
+
+
+def refuse_runaway(cells: Cells, atlas: Atlas) -> None:
+    """A mass that no rounding would let us draw from, far out or beside a pole, is not worth refining."""
+    top = int(np.argmax(cells.log_masses[GUESS]))
+    size, log_mass = np.abs(cells.edges[:, top]), cells.log_masses[GUESS, top]
+    if log_mass > _RUNAWAY and (size.min() > _RUNAWAY or size.max() < 1 / _RUNAWAY):
+        raise DivergenceError(
+            f"The density does not appear to be integrable: its logarithm reaches {log_mass:.2g} near "
+            f"x = {atlas.position(cells, top):.3g}. Check the formula, or keep the domain away from there."
         )
 
 
