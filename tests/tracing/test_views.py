@@ -108,6 +108,16 @@ def writes_a_part(x):
     return weighted(real) + 2 * weighted(imaginary)
 
 
+DATA = np.arange(12.0)
+
+
+def adds_to_computed_data(x):
+    doubled = 2 * DATA
+    head = doubled[:3]
+    doubled += x
+    return np.nansum(head)
+
+
 def fills_in_branches(x):
     a = x * np.ones(12)
     head = a[:9]
@@ -117,7 +127,9 @@ def fills_in_branches(x):
     return weighted(head)
 
 
-@pytest.mark.parametrize("f", [writes_through_flat, writes_through_ravel, writes_a_part, fills_in_branches])
+@pytest.mark.parametrize(
+    "f", [writes_through_flat, writes_through_ravel, writes_a_part, adds_to_computed_data, fills_in_branches]
+)
 def test_other_ways_to_write(f):
     assert_agrees(f)
 
@@ -130,6 +142,7 @@ def test_views_made_outside_the_function_are_refused_only_if_written_to():
         buffer[0] = x
         return head.sum()
 
-    assert_agrees(lambda x: x * buffer.sum() + head.sum())
+    masked = np.ma.masked_less(DATA, 3)
+    assert_agrees(lambda x: x * buffer.sum() + head.sum() + masked.compressed().sum())
     with pytest.raises(hb.UnprovableError, match="is a view"):
         Density.of(f, (0, 1)).trace()

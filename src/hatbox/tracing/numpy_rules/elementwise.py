@@ -14,7 +14,7 @@ from hatbox.tracing.symbolic.complexes import Complex, Element, as_complex
 from hatbox.tracing.symbolic.conversions import extent, lift, operand
 from hatbox.tracing.symbolic.proxy import Traced, TracedArray, kind_of, scalar, view, widest, wrap
 from hatbox.tracing.symbolic.registry import RULES, rule
-from hatbox.tracing.symbolic.session import Blocked, Unwritable, current
+from hatbox.tracing.symbolic.session import Blocked, Unwritable, Writable, current
 
 _SCALARS = {Traced, float, np.float64, np.int64}
 
@@ -195,7 +195,7 @@ def store(out: Any, result: Traced) -> Traced:
         out[...] = result
         return out
     # Any other name for the array goes stale, and must not pass for the result. Only our own copies can be spoilt.
-    if not current().writable or type(out) is np.ndarray or out.dtype.kind not in "fc":
+    if current().writable is not Writable.ALL or type(out) is np.ndarray or out.dtype.kind not in "fc":
         raise Unwritable
     out[...] = np.nan
     return elementwise(lambda new, _: new, result, np.zeros(out.shape, bool), kind=result.kind)

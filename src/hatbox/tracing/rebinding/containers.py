@@ -20,6 +20,7 @@ from hatbox.tracing.symbolic.proxy import Traced, TracedArray
 from hatbox.tracing.symbolic.session import Blocked, Surroundings, Writable, current
 
 _CONSUMERS = min, max, sum, any, all, math.fsum, math.prod, np.fromiter
+_ARRAYS = np.ndarray, np.memmap
 _PLAIN = {float, int, bool, str, np.float64, np.int64}
 
 
@@ -103,7 +104,7 @@ def _is_plain(key: Any) -> bool:
 def copy(value: Any, rebinder: Surroundings) -> Any:
     """A copy of a container with its contents adapted, or `NotImplemented` for anything else."""
     cls = type(value)
-    if cls is np.ndarray or cls is np.memmap:
+    if cls in _ARRAYS:
         if value.dtype == object:
             return np.frompyfunc(rebinder.adapt, 1, 1)(value)
         if current().writable is Writable.ALL and value.dtype.kind in "fc" and value.size and value.ndim:
@@ -162,7 +163,7 @@ def shares_memory(result: Any, args: Iterable[Any]) -> bool:
 
 def check_overlaps(copies: Iterable[tuple[Any, Any]]) -> None:
     """Given originals and their copies, refuse a write to an array that overlaps another, as their copies do not."""
-    arrays = [(value, copy) for value, copy in copies if isinstance(value, np.ndarray) and value.dtype != object]
+    arrays = [(value, copy) for value, copy in copies if type(value) in _ARRAYS and value.dtype != object]
     if all(value.base is None for value, _ in arrays) or len(arrays) == 1:
         return
     for value, copy in arrays:

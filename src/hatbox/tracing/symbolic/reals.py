@@ -86,7 +86,7 @@ def _dividing_exactly(function: Callable[[Node, Node], Node]) -> Callable[[Node,
     def divide(a: Node, b: Node) -> Node:
         session = current()
         if session.inexact and not session.inexact.isdisjoint(walk([a, b])):
-            raise Blocked("`//` or `%` on a factorial (use `/`, or math.comb)")
+            raise Blocked("`//` or `%` on a factorial or a binomial coefficient (use `/`)")
         if session.discrete and _needs_lost_digits(function, a, b):
             raise Blocked("`//` or `%` on whole numbers beyond 2**53")
         if b.op is CONSTANT and b.rows == 1 and _is_rounded_fraction(b.payload) and _is_stepped(a):
