@@ -124,3 +124,9 @@ def test_a_measurement_reads_as_a_report():
         "  evaluations  2.5 a draw",
         "  time         20 ns a draw",
     ]
+
+
+def test_masked_draws_are_not_audited_as_if_they_were_there():
+    draws = np.ma.masked_greater(np.random.default_rng(1).random(1000), 0.5)
+    with pytest.raises(hb.HatboxError, match="masked"):
+        hb.goodness_of_fit(draws, "1", (0, 1))

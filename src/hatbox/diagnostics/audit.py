@@ -104,6 +104,8 @@ def goodness_of_fit(
 
 
 def _rows(draws: ArrayLike, event: tuple[int, ...]) -> Floats:
+    if np.ma.is_masked(draws):
+        raise HatboxError("Some of the draws are masked. Pass only the others, as from draws.compressed().")
     x = reals(draws, "draws")
     if x.shape[x.ndim - len(event) :] != event:
         raise HatboxError(f"draws has shape {x.shape}, but its last axis must hold {event[0]} coordinates.")
