@@ -204,6 +204,7 @@ def _compiled(loop: Callable[..., None], name: str, **bound: Any) -> Any:
     function = FunctionType(loop.__code__, globals() | bound, name)
     function.__qualname__ = f"{name}_{_version()}"
     dispatcher: Any = kernel(function) if loop is _total else lean_kernel(function)  # only that one makes an array
+    dispatcher.targetoptions["no_cpython_wrapper"] = True  # only `run` calls it
     dispatcher.compile(_ARGUMENTS)
     return dispatcher.overloads[_ARGUMENTS]
 
