@@ -5,7 +5,7 @@ import numpy as np
 from hatbox.engine.bits import uniforms
 from hatbox.engine.drawing import Drawing
 from hatbox.engine.source import Counts, Source
-from hatbox.engine.tabled import TableSource
+from hatbox.engine.tables.source import TableSource
 from hatbox.envelope.alias import tabulate_weights
 from hatbox.envelope.bands import Bands
 from hatbox.envelope.table import tabulate

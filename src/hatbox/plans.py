@@ -13,7 +13,7 @@ from hatbox.arrays import Floats
 from hatbox.bounds.validity import UndefinedError
 from hatbox.domain import Domain
 from hatbox.engine.source import Source
-from hatbox.engine.tabled import TableSource
+from hatbox.engine.tables.source import TableSource
 from hatbox.envelope.alias import as_floats, tabulate_weights
 from hatbox.envelope.envelope import Envelope, Omitted
 from hatbox.envelope.estimated import BlackBox, estimate_envelope

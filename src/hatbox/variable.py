@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from hatbox.arrays import Floats
 from hatbox.domain import Domain
 from hatbox.engine.drawing import Drawing
-from hatbox.engine.tabled import TableSource
+from hatbox.engine.tables.source import TableSource
 from hatbox.envelope.envelope import Envelope, Omitted
 from hatbox.errors import HatboxError
 from hatbox.graph.nodes import substitute, variable, walk

@@ -15,7 +15,7 @@ from hatbox.engine.drawing import Drawing
 from hatbox.engine.gaussians.whole import Frame, GaussianSource
 from hatbox.engine.gpu import mirrors
 from hatbox.engine.product import ProductSource
-from hatbox.engine.tabled import TableSource
+from hatbox.engine.tables.source import TableSource
 from hatbox.envelope.boxes.table import GAP, PEAK, PER_SIDE
 from hatbox.envelope.screen import extend_screen
 from hatbox.envelope.table import tabulate

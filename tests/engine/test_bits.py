@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from fit import failures
+from scipy.stats import qmc
 
 from hatbox import HatboxError
 from hatbox.engine.bits import SPARE, key_from, philox, seeded, sfc64, uniforms, unit
@@ -79,3 +80,8 @@ def test_seeds_mean_what_they_mean_to_numpy():
 def test_bad_seeds(seed):
     with pytest.raises(HatboxError, match="no seed"):
         key_from(seed)
+
+
+def test_a_quasi_random_engine_is_sent_to_inversion():
+    with pytest.raises(HatboxError, match="Inversion"):
+        key_from(qmc.Sobol(1))

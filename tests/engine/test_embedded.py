@@ -8,7 +8,7 @@ from hand_bands import JAGGED, STEPS, Triples
 
 from hatbox import EnvelopeError, HatboxError
 from hatbox.engine.drawing import Drawing
-from hatbox.engine.tabled import TableSource
+from hatbox.engine.tables.source import TableSource
 from hatbox.envelope.table import tabulate
 
 

@@ -13,7 +13,7 @@ from hand_bands import JAGGED, SAMPLERS
 from numba import cuda, typeof
 
 from hatbox import HatboxError
-from hatbox.engine.propose import FIELDS
+from hatbox.engine.tables.propose import FIELDS
 
 HERE = Path(__file__).parent
 

@@ -10,8 +10,8 @@ from hand_bands import JAGGED, SAMPLERS, STEPS, Polyline, bands_around, bell
 from hatbox import EnvelopeError
 from hatbox.engine.bits import LANES, RUN, as_word, seeded, sfc64
 from hatbox.engine.drawing import Drawing
-from hatbox.engine.propose import place
-from hatbox.engine.tabled import TableSource
+from hatbox.engine.tables.propose import place
+from hatbox.engine.tables.source import TableSource
 from hatbox.envelope.alias import tabulate_weights
 from hatbox.envelope.table import tabulate
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 from hatbox import HatboxError
 from hatbox.engine.drawing import Drawing
-from hatbox.engine.tabled import TableSource
+from hatbox.engine.tables.source import TableSource
 from hatbox.envelope.table import tabulate
 
 dask = pytest.importorskip("dask")

@@ -13,7 +13,7 @@ from fit import binomial_p_value
 from scipy import integrate
 
 import hatbox as hb
-from hatbox.engine.tabled import TableSource
+from hatbox.engine.tables.source import TableSource
 from hatbox.envelope.screen import extend_screen
 from hatbox.envelope.table import tabulate
 

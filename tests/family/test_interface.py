@@ -199,6 +199,11 @@ def test_a_bad_family_is_refused_when_it_is_made(f, domain, error, message):
         hb.Family(f, domain)
 
 
+def test_a_continuous_distribution_cannot_be_made_discrete():
+    with pytest.raises(hb.HatboxError, match="norm is continuous"):
+        hb.Family(stats.norm, (-inf, inf), discrete=True)
+
+
 def test_a_trace_that_differs_from_the_function_is_refused():
     def two_faced(x, a):
         return a * x if type(x).__module__ == "numpy" else a

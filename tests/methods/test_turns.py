@@ -52,6 +52,15 @@ def test_threads_take_turns(build, n):
     np.testing.assert_array_equal(sampler.to_dask(n, chunks=n // 4, rng=1).compute(num_workers=4), draws)
 
 
+def test_the_users_code_may_itself_draw_from_a_black_box():
+    inner, threads = hb.Sampler(Scratchpad(), (0, 1), allow_estimate=True), []
+    fill = inner._source.fill
+    inner._source.fill = lambda *arguments: threads.append(threading.current_thread()) or fill(*arguments)
+    with turn():
+        inner.sample(10**6, rng=1, workers=4)
+    assert set(threads) == {threading.current_thread()}
+
+
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_child_forked_during_the_turn_of_another_thread_can_draw():

@@ -48,8 +48,9 @@ def key_from(rng: Seed) -> int:
         try:
             rng = np.random.default_rng(rng)
         except (TypeError, ValueError) as error:
+            quasi = " Only Inversion takes a quasi-random engine." * hasattr(rng, "fast_forward")
             raise HatboxError(
-                f"rng={rng!r} is no seed. Pass a whole number from 0 up, a numpy.random.Generator, or None."
+                f"rng={rng!r} is no seed. Pass a whole number from 0 up, a numpy.random.Generator, or None.{quasi}"
             ) from error
     source = rng.bit_generator
     word = source.random_raw() if type(source) in _RAW_IS_64_BITS else int(rng.integers(2**64, dtype=uint64))

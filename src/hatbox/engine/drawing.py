@@ -106,7 +106,7 @@ class Drawing:
 
         The draws are exact, and repeat for a seed, but they are not those of `sample`.
         """
-        from hatbox.engine import embedded
+        from hatbox.engine.tables import embedded
 
         return embedded.drawer(self._source)
 

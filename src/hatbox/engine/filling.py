@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from hatbox.engine.chunks import Chunks, Work, thread_count
 from hatbox.engine.source import Counts, Source
 from hatbox.progress import Progress
+from hatbox.tracing.turns import is_my_turn
 
 BRIEF = 2e5  # nanoseconds of work that need no chunks, threads or progress bar
 _SCRATCH_BYTES = 2**24  # for all threads together
@@ -20,7 +21,7 @@ def fill(
     """Write the draws from `start` on into an array of any layout, in C order."""
     event = source.event_shape
     n = out.size // math.prod(event)
-    threads = thread_count(n, source.cost, workers) if source.threaded else 1
+    threads = thread_count(n, source.cost, workers) if source.threaded and not is_my_turn() else 1
     if out.dtype == source.dtype and out.flags.carray:
         work, largest = _directly(source, key, start, out.reshape(n, *event)), n
     else:

@@ -70,6 +70,8 @@ def trace(f: Any, domain: Any, log: bool, discrete: bool, parameters: Iterable[s
     """Trace a family. An argument whose default is a number is a parameter too, unless the function needs it fixed."""
     pair = _pair(domain)
     if hasattr(f, "_parse_args") and hasattr(f, "shapes"):
+        if discrete and not hasattr(f, "logpmf"):
+            raise HatboxError(f"stats.{f.name} is continuous. Leave out discrete=True, or pass a function of its pdf.")
         return _trace_distribution(f, pair)
     declared = _declared(f, skip=1) if parameters is None else dict.fromkeys(_names(parameters))
     required = [name for name, default in declared.items() if default is None]

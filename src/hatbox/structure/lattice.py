@@ -12,7 +12,7 @@ from hatbox.arrays import Floats
 from hatbox.bounds import validity
 from hatbox.domain import Domain
 from hatbox.engine.source import Counts, Source
-from hatbox.engine.tabled import TableSource
+from hatbox.engine.tables.source import TableSource
 from hatbox.envelope.alias import tabulate_weights
 from hatbox.envelope.envelope import Omitted
 from hatbox.envelope.refinement import log_sum

@@ -170,7 +170,8 @@ def _unknown_name(name: str, coordinates: list[str]) -> str:
         return f"the name {name!r} is unknown; give a number, which may use pi, e and inf"
     listed = ", ".join(coordinates if len(coordinates) < 5 else [*coordinates[:2], "...", coordinates[-1]])
     verb = "variable is" if len(coordinates) == 1 else "variables are"
-    return f"the name {name!r} is unknown; the {verb} {listed}, so put a number in its place"
+    another = ", or give the domain another side for it" * (name in ("y", "z"))
+    return f"the name {name!r} is unknown; the {verb} {listed}, so put a number in its place{another}"
 
 
 def _compare(comparisons: list[np.ufunc], *values: Any) -> Any:

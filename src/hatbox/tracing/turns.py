@@ -15,6 +15,11 @@ def turn() -> AbstractContextManager[bool]:
     return _lock
 
 
+def is_my_turn() -> bool:
+    """Whether the user's code has called this. Threads that it then waited for could never get their turn."""
+    return bool(_lock._is_owned())  # type: ignore[attr-defined]
+
+
 def _renew() -> None:
     """A forked child lacks the thread that may have held the lock."""
     global _lock

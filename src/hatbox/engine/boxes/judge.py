@@ -9,14 +9,14 @@ import numpy as np
 from hatbox.arrays import Bools, Floats, Ints
 from hatbox.envelope.boxes.charts.chart import Chart
 from hatbox.graph.logarithms import with_magnitudes
-from hatbox.graph.nodes import constant, substitute, walk
+from hatbox.graph.nodes import constant, substitute
 from hatbox.graph.program import Program
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals.wide import Wide
 from hatbox.jit import lean_kernel
 
-# Compiling takes about as long as so many operations on single numbers do in NumPy, for a start and for each node.
-_COMPILING, _COMPILING_EACH = 4e8, 1e7
+# Loading the compiled loops, or compiling them the first time ever, is worth so many operations on single numbers.
+_COMPILING = 1e8
 # Two evaluations of one graph in floats differ by less than this, relative to the size of the result.
 _MARGIN = 1e-7
 # Stands for the -inf of a branch that has no mass, which unlike that of an underflow needs no second look.
@@ -34,7 +34,7 @@ class GraphJudge:
         self._marked = substitute(chart.root, marks)
         self._floats: Any = Program([self._marked], chart.variables)
         self.cost = 1.5 * self._program.cost
-        self._work_before_compiling = _COMPILING + _COMPILING_EACH * len(walk([chart.root]))
+        self._work_before_compiling = _COMPILING
         self._compiling = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -71,7 +71,7 @@ class GraphJudge:
             return values
 
     def _compile_if_due(self, points: int) -> None:
-        """Compile once as much time has gone into evaluating as that takes, which at worst doubles the total."""
+        """Change to machine code once enough time has gone into evaluating."""
         self._work_before_compiling -= points * self._program.cost
         if self._work_before_compiling < 0 and self._compiling.acquire(blocking=False):
             from hatbox.graph.compiling import CompiledProgram, UncompilableError

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from hatbox.arrays import Bools, Floats, Ints
 from hatbox.engine.boxes.kernel import propose, settle
+from hatbox.engine.budget import check_budget
 from hatbox.engine.source import Counts, Source
-from hatbox.engine.tabled import check_budget
 from hatbox.envelope.boxes.table import BoxTable
 from hatbox.graph.program import Program
 from hatbox.intervals.rounding import LARGEST

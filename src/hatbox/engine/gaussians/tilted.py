@@ -20,12 +20,11 @@ from numpy.typing import NDArray
 
 from hatbox.arrays import Floats, Ints
 from hatbox.engine.bits import SPARE, philox, unit
+from hatbox.engine.budget import MAX_ATTEMPTS, TOO_LOOSE
 from hatbox.engine.gaussians.truncated_normal import draw, log_mass, peak
 from hatbox.engine.gaussians.whole import SCRATCH, Frame, GaussianSource
 from hatbox.engine.product import fill_copies, subkey
-from hatbox.engine.propose import MAX_ATTEMPTS
 from hatbox.engine.source import Counts, Source
-from hatbox.engine.tabled import TOO_LOOSE
 from hatbox.errors import EnvelopeError
 from hatbox.jit import kernel, lean_kernel
 

@@ -9,8 +9,8 @@ from numpy import float64, int64, uint64
 
 from hatbox.engine.bits import LANES, RUN, SPARE, as_word, philox, seeded, sfc64, unit
 from hatbox.engine.boxes.steps import along_side, fall, is_squeezed
-from hatbox.engine.propose import ATTEMPT, INDEX, enqueue, place, product, resume
-from hatbox.engine.tabled import TableSource
+from hatbox.engine.tables.propose import ATTEMPT, INDEX, enqueue, place, product, resume
+from hatbox.engine.tables.source import TableSource
 from hatbox.envelope.boxes.table import GAP, PEAK, PER_SIDE, SAGS
 
 # A CUDA kernel cannot be passed None. These put it back among slots, origins, bases and aliases, by which are present.

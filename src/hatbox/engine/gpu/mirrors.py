@@ -9,14 +9,15 @@ import numpy as np
 
 from hatbox.engine.bits import LANES, RUN
 from hatbox.engine.boxes.source import BoxSource
+from hatbox.engine.budget import check_budget
 from hatbox.engine.filling import fill, scratch_draws
 from hatbox.engine.gaussians.whole import GaussianSource
 from hatbox.engine.gpu import kernels
 from hatbox.engine.gpu.device import BLOCKS, THREADS, Device
 from hatbox.engine.product import ProductSource, fill_copies, subkey
-from hatbox.engine.propose import FIELDS
 from hatbox.engine.source import Counts, Source
-from hatbox.engine.tabled import TableSource, check_budget
+from hatbox.engine.tables.propose import FIELDS
+from hatbox.engine.tables.source import TableSource
 from hatbox.progress import Progress
 
 _QUEUE = 2**16  # draws that wait for the host

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hatbox.arrays import Bools, Floats, Ints
-from hatbox.engine.kernel import advance, place_first
-from hatbox.engine.propose import ATTEMPT, BAND, FIELDS, HEIGHT, MAX_ATTEMPTS, T
+from hatbox.engine.budget import MAX_ATTEMPTS, TOO_LOOSE, check_budget
 from hatbox.engine.source import Counts, Source
+from hatbox.engine.tables.kernel import advance, place_first
+from hatbox.engine.tables.propose import ATTEMPT, BAND, FIELDS, HEIGHT, T
 from hatbox.envelope.screen import CELLS_PER_STAGE, NO_SCREEN, Screen
 from hatbox.envelope.table import Table
 from hatbox.errors import EnvelopeError
@@ -20,10 +21,6 @@ _LEAST_QUEUE, _MOST_QUEUE = 2**11, 2**14
 # Work is counted in evaluations of the density.
 _WORK_OF_A_STAGE = 5 * CELLS_PER_STAGE
 _WORK_OF_A_CALL = 100  # of `accept`, besides its points
-TOO_LOOSE = (
-    f"No proposal was accepted in {MAX_ATTEMPTS} attempts at a draw, so the hat is far above the density. "
-    "Narrow the domain to where the mass lies."
-)
 
 
 class TableSource(Source):
@@ -108,9 +105,3 @@ class TableSource(Source):
     def mass_beyond(self, limit: float) -> tuple[float, float]:
         least, most = self.table.share_beyond(limit)
         return least, most and most / max(self.table.squeezed, most)
-
-
-def check_budget(rejected: int, accepted: int) -> None:
-    """Give up on a batch as a whole, long before each of its draws has used all its attempts."""
-    if rejected > MAX_ATTEMPTS * (accepted + 100):
-        raise EnvelopeError(TOO_LOOSE)

@@ -8,9 +8,9 @@ import numpy as np
 from numba.np.random.generator_core import next_uint64
 
 from hatbox.engine.lanes import FLOAT, WORD, emitted, on_stack
-from hatbox.engine.propose import FIELDS, enqueue, place, resume
 from hatbox.engine.source import Source
-from hatbox.engine.tabled import TableSource
+from hatbox.engine.tables.propose import FIELDS, enqueue, place, resume
+from hatbox.engine.tables.source import TableSource
 from hatbox.errors import HatboxError
 
 

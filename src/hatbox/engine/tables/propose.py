@@ -6,13 +6,13 @@ from typing import Any
 from numpy import float64, int64, uint64
 
 from hatbox.engine.bits import SPARE, Word, philox, unit
+from hatbox.engine.budget import MAX_ATTEMPTS
 from hatbox.envelope.outline import MAX_INTEGERS, height_at
 from hatbox.jit import step
 
 # A draw that is not yet settled waits in a queue, as a row of int64. The last two are the bits of floats.
 INDEX, ATTEMPT, BAND, T, HEIGHT = FIELDS = range(5)
 ACCEPTED, REJECTED, UNDECIDED = range(3)
-MAX_ATTEMPTS = 20_000
 
 
 @step

@@ -5,8 +5,8 @@ from typing import Any
 from numpy import uint64
 
 from hatbox.engine.bits import RUN, as_word, seeded, sfc64
-from hatbox.engine.propose import ATTEMPT, INDEX, enqueue, place, resume
-from hatbox.engine.sweep import sweep
+from hatbox.engine.tables.propose import ATTEMPT, INDEX, enqueue, place, resume
+from hatbox.engine.tables.sweep import sweep
 from hatbox.jit import lean_kernel
 
 _RETRIED_TOGETHER = 1024  # enough to keep the pieces in the cache, while the draws that they replace are still there

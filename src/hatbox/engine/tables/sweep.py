@@ -9,7 +9,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hatbox.engine.bits import LANES, RUN, SPARE, seeded, sfc64, unit_terms
 from hatbox.engine.lanes import FLOAT, WORD, Lanes, emitted, on_stack
-from hatbox.engine.propose import ATTEMPT, INDEX, place
+from hatbox.engine.tables.propose import ATTEMPT, INDEX, place
 from hatbox.jit import step
 
 
