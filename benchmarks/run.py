@@ -39,7 +39,9 @@ def introduction():
     return f"""# Benchmarks
 
 `python benchmarks/run.py` writes this page. Times are the least of several runs, with the peer timed in the same
-process. Machines differ, so trust the ratios more than the times.
+process. Machines differ, so trust the ratios more than the times. Requests are repeated on one sampler, so small ones
+may show it with its [screen](architecture.md#one-sampler-from-start-to-finish),
+which it gets after some hundreds of calls.
 The figures of `benchmarks/gpu.py` are with [the GPU's page](gpu-and-dask.md#speed).
 
 Measured on {os.cpu_count()} cores of an {processor()}, with Python {platform.python_version()}, {libraries}.
