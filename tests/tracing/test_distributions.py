@@ -305,3 +305,10 @@ def test_a_distribution_that_cannot_stand_for_a_density(distribution, message):
 def test_a_family_without_a_formula_is_named(name):
     with pytest.raises(UnprovableError, match=f"a call of scipy.stats.{name}.pdf"):
         Density.of(getattr(stats, name)(*dict(distcont)[name]), None).trace()
+
+
+def test_a_multinomial_likelihood_whose_probabilities_sum_to_one_only_in_theory():
+    def hardy_weinberg(p):
+        return stats.multinomial.pmf([10, 20, 12], 42, [p * p, 2 * p * (1 - p), (1 - p) ** 2])
+
+    assert_fits(Sampler(hardy_weinberg, (0, 1)).sample(50_000, rng=1), stats.beta(41, 45).cdf)

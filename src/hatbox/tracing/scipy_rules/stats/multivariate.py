@@ -95,6 +95,14 @@ _register(stats.multivariate_t, _STUDENT, _student, lambda law: (law.loc, law.sh
 _register(stats.dirichlet, _DIRICHLET, _dirichlet, lambda law: (law.alpha,))
 
 
+@rule(type(stats.multinomial)._process_parameters)  # type: ignore[attr-defined]
+def _multinomial_parameters(_family: Any, n: Any, p: Any) -> tuple[Any, Any, Any]:
+    """The last probability is what the others leave. SciPy tests whether it is, which rounding leaves undecided."""
+    given, n = lift(p)[..., :-1], lift(n)
+    p = np.concatenate([given, 1 - np.sum(given, axis=-1, keepdims=True)], axis=-1)
+    return n, p, np.any(p < 0, axis=-1) | (n < 0)
+
+
 @rule(stats.gaussian_kde.logpdf)
 def _kernel_estimate(kde: Any, x: Any) -> Any:
     points = np.atleast_2d(lift(x))
