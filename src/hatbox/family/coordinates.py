@@ -8,7 +8,7 @@ from functools import reduce
 
 import numpy as np
 
-from hatbox.family import slopes
+from hatbox.family import conditions, slopes
 from hatbox.family import terms as sums
 from hatbox.family.forms import Form, usually_positive
 from hatbox.family.terms import ONE, ZERO
@@ -52,11 +52,11 @@ class _Change:
             transform(_in_s(self._moved(each)), self._gather) for each in (self.old.smooth, self.old.support)
         )
         terms = sums.collect(smooth + self.log_jacobian, _S)
-        terms.pop(ONE, None)
+        finite = *self.old.finite, *conditions.finite_parts(terms.pop(ONE, ZERO), [low, high, support])
         ends = -_INFINITY, _INFINITY if self.coordinate == LOGIT else op.log(high - low)
         slacks = *[_in_s(self._moved(each)) for each in self.old.slacks], *self.slacks
         x, name = substitute(self.old.x, {self.old.t: self._position()}), self.coordinate.format(self.old.name)
-        return Form(_S, x, ends, terms, support, slacks, self.old.finite, self._far_slope(), True, name)
+        return Form(_S, x, ends, terms, support, slacks, finite, self.old.placing, self._far_slope(), True, name)
 
     def _position(self) -> Node:
         """The old variable at s, measured from the nearer end."""

@@ -11,19 +11,17 @@ from functools import cached_property, partial, reduce
 import numpy as np
 
 from hatbox.bounds.validity import open_conditions
+from hatbox.family import conditions
 from hatbox.family import terms as sums
 from hatbox.family.model import Model
 from hatbox.family.terms import ONE, ZERO, Terms
 from hatbox.graph import operations as op
 from hatbox.graph.derivatives import slope_of
 from hatbox.graph.logarithms import log_form
-from hatbox.graph.nodes import CONSTANT, VARIABLE, Node, as_node, constant, transform, walk
+from hatbox.graph.nodes import CONSTANT, Node, as_node, constant, transform, walk
 from hatbox.graph.program import Ranges
 from hatbox.intervals import arithmetic as iv
 from hatbox.intervals.rounding import LARGEST
-
-# A term that is bounded for parameters up to this size is taken to have no pole beyond it.
-_LARGE = 1e100
 
 
 @dataclass(frozen=True)
@@ -39,6 +37,8 @@ class Form:
     slacks: tuple[Node, ...]
     #: Numbers that are free of t, and which a row must prove to be finite.
     finite: tuple[Node, ...]
+    #: Slacks for the numbers that place x, such as its ends. Only a single row can prove these, and no box of them.
+    placing: tuple[Node, ...]
     #: Another formula for the slope of the sum, made for half-lines, if the coordinate has one.
     far_slope: Node | None = None
     #: Whether x goes as ``exp(t)``.
@@ -54,15 +54,12 @@ class Form:
         root = transform(model.root, lambda node: _without_special_cases(node, model, known))
         support, smooth = _split_support(transform(log_form(root, ranges, is_log=model.is_log), _lift_guard))
         terms = sums.pair_gammas(sums.collect(smooth, x), x)
-        # The constant is dropped. If it is infinite, the density is zero or infinite everywhere.
-        bounded = model.ranges(_LARGE)
-        parts = [weight * part for part, weight in sums.summands(terms.pop(ONE, ZERO)).items()]
-        used = set(walk([*terms, *terms.values()]))
-        finite = [each for each in parts if not np.isfinite(bounded[each]).all()]
-        finite += [each for each in model.parameters if each in used]
+        finite = conditions.finite_parts(terms.pop(ONE, ZERO), [*model.ends, support])
+        finite += [each for each in conditions.variables(*terms, *terms.values()) if each is not x]
         settled = partial(transform, rule=lambda node: _settle_step(node, model, known))
         slacks = [transform(settled(each), lambda node: _with_horner(node, x)) for each in slacks + ranges.slacks]
-        return cls(x, x, model.ends, terms, support, tuple(dict.fromkeys(slacks)), tuple(map(settled, finite)))
+        placing, finite = conditions.pinned(model.ends), list(map(settled, finite))
+        return cls(x, x, model.ends, terms, support, tuple(dict.fromkeys(slacks)), tuple(finite), placing)
 
     @property
     def has_fixed_ends(self) -> bool:
@@ -77,7 +74,7 @@ class Form:
         """The form without the conditions that depend on nothing but t and these parameters."""
 
         def has_others(root: Node) -> bool:
-            return any(node.op is VARIABLE and node is not self.t and node not in parameters for node in walk([root]))
+            return any(each is not self.t and each not in parameters for each in conditions.variables(root))
 
         slacks, finite = (tuple(filter(has_others, each)) for each in (self.slacks, self.finite))
         return replace(self, slacks=slacks, finite=finite)
@@ -85,8 +82,8 @@ class Form:
     @cached_property
     def row_slack(self) -> Node:
         """One slack for all the conditions that are free of t."""
-        sizes = [LARGEST - reduce(op.maximum, map(abs, self.finite))] if self.finite else []
-        return sums.least([each for each in self.slacks if each not in self.varying_slacks] + sizes)
+        sizes = [LARGEST - reduce(op.maximum, map(abs, dict.fromkeys(self.finite)))] if self.finite else []
+        return sums.least([*(each for each in self.slacks if each not in self.varying_slacks), *self.placing, *sizes])
 
     @cached_property
     def varying_slacks(self) -> list[Node]:
@@ -113,8 +110,7 @@ class Form:
 
 
 def usually_positive(node: Node) -> bool:
-    variables = [each for each in walk([node]) if each.op is VARIABLE]
-    return bool(Ranges(dict.fromkeys(variables, iv.point(0.5)))[node].min() > 0)
+    return bool(Ranges(dict.fromkeys(conditions.variables(node), iv.point(0.5)))[node].min() > 0)
 
 
 def _with_horner(node: Node, x: Node) -> Node:

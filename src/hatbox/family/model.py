@@ -25,6 +25,7 @@ MAX_PARAMETERS = 256
 _TYPICAL = 0.125, 0.3, 0.6, 0.9, 1.5, 2.0, 3.0, 7.0, 12.0, -1.25
 _TYPICAL_ROWS, _VERIFIED_POINTS = 64, 16
 _LINE = Domain(((-np.inf, np.inf),))
+_INTEGERS = Domain.parse((-np.inf, np.inf), True)
 
 
 @dataclass(frozen=True)
@@ -41,14 +42,14 @@ class Model:
     is_log: bool
     discrete: bool
 
-    def box(self, size: float = np.inf) -> dict[Node, Interval]:
-        """The range of each variable over all rows whose parameters are no larger than `size`."""
-        box = dict.fromkeys(self.parameters, iv.span(-size, size))
+    def box(self) -> dict[Node, Interval]:
+        """The range of each variable over all rows."""
+        box = dict.fromkeys(self.parameters, iv.span(-np.inf, np.inf))
         low, high = (Ranges(box)[end] for end in self.ends)
         return box | {self.x: iv.hull(low, high)}
 
-    def ranges(self, size: float = np.inf) -> Ranges:
-        return Ranges(self.box(size))
+    def ranges(self) -> Ranges:
+        return Ranges(self.box())
 
     def typical_rows(self) -> Floats:
         """Some unremarkable parameters, of shape (parameters, rows). They are the same every time."""
@@ -175,10 +176,9 @@ def _is_variable(name: str) -> bool:
 
 
 def _trace_end(end: str | Callable[..., Any]) -> Node:
-    names = tuple(_declared(end, skip=0))
-    if isinstance(end, str):
-        return Density.of(end, _LINE, parameters=names).trace()
-    return Density.of(lambda x, **values: end(**values), _LINE, parameters=names).trace()
+    """On the integers the tracer keeps what holds only at single points, as that ``log10(1000)`` is exactly 3."""
+    function = end if isinstance(end, str) else lambda x, **values: end(**values)
+    return Density.of(function, _INTEGERS, parameters=tuple(_declared(end, skip=0))).trace()
 
 
 def _verify(density: Density, root: Node, model: Model) -> None:

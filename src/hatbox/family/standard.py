@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from hatbox.family import conditions
 from hatbox.family import terms as sums
 from hatbox.family.forms import Form, usually_positive
 from hatbox.family.model import Model
@@ -49,7 +50,9 @@ def _in_terms_of(line: Node, model: Model) -> Form | None:
     form = Form.of(replace(model, root=root, x=_Z, ends=(low, high)), hopeful=True)
     # The last keeps a 0/0 or an infinity in the line from hiding behind what has cancelled.
     slacks = op.positive(scale) - 1, _LARGEST_SCALE - scale, _LARGEST - abs(location) - abs(slope) - abs(intercept)
-    return replace(form, x=x, slacks=(*form.slacks, *slacks), name="z")
+    finite = *form.finite, *[each for each in conditions.variables(line) if each is not model.x]
+    placing = *conditions.defined(line), *conditions.pinned([*model.ends, location, scale])
+    return replace(form, x=x, slacks=(*form.slacks, *slacks), finite=finite, placing=placing, name="z")
 
 
 def _quotient(total: Node, divisor: Node) -> Node:

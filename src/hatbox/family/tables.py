@@ -5,6 +5,7 @@ row first needs it. So a row meets the same table whichever rows come with it or
 """
 
 import threading
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ class Tables:
     def __init__(self, model: Model, form: Form, stream: int) -> None:
         self._stream, self._parameters, self._shapes = stream, len(model.parameters), form.shapes(model)
         recipe = bisection.recipe(form, with_offsets=True)
-        self._builder = assemble(model, form, recipe)
+        self._builder = assemble(model, replace(form, placing=()), recipe)
         # A row need not prove again what has been proven of its whole box, and it only evaluates points.
         unproven = form.apart_from([model.parameters[i] for i in self._shapes])
         self._machine = assemble(model, unproven, recipe._replace(in_intervals=recipe.in_intervals[:1]))
