@@ -72,3 +72,21 @@ def test_a_core_far_smaller_than_the_unit():
 def test_look_alikes_get_boxes(f, side, monkeypatch):
     monkeypatch.setattr("hatbox.envelope.boxes.search.MOST_BOXES", 10_000)
     assert "boxes" in repr(hb.Sampler(f, [side] * 3))
+
+
+@pytest.mark.parametrize(
+    ("f", "side", "is_log"),
+    [
+        (lambda x: np.sqrt(1 - x @ x), (-1, 1), False),
+        (lambda x: np.log(1 - x @ x), (-1, 1), True),
+        (lambda x: (2 + np.sqrt(x @ x - 1) ** 2) ** -4, LINE, False),
+    ],
+)
+def test_a_nan_is_refused_wherever_it_lies(f, side, is_log):
+    with pytest.raises(hb.HatboxError, match="NaN"):
+        hb.Sampler(f, [side] * 3, log=is_log)
+
+
+def test_a_pole_on_a_rim_just_beyond_the_sides_keeps_its_mass():
+    sampler = hb.Sampler(lambda x: (1 + 1e-13 - x @ x) ** -0.9 if x @ x < 1 + 1e-13 else 0.0, [(-1, 1)] * 3)
+    assert sampler.log_normalizer[0] < np.log(2 * np.pi * special.beta(1.5, 0.1)) < sampler.log_normalizer[1]

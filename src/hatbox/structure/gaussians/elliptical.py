@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from hatbox.arrays import Floats
+from hatbox.bounds import validity
 from hatbox.domain import Domain
 from hatbox.engine.gaussians.elliptical import EllipticalSource
 from hatbox.engine.gaussians.whole import Frame, GaussianSource
@@ -20,6 +21,7 @@ from hatbox.graph.logarithms import log_form
 from hatbox.graph.nodes import CONSTANT, Node, substitute, transform, variable
 from hatbox.graph.program import Program, Ranges
 from hatbox.graph.quadratic import degrees_of, plain_square, read_quadratic
+from hatbox.graph.rewriting import simplify
 from hatbox.intervals import arithmetic as iv
 from hatbox.plans import Graph, Plan, plan_envelope
 from hatbox.structure.gaussians.plans import standard_normal
@@ -34,13 +36,15 @@ _FARTHEST = 1e300
 @np.errstate(all="ignore")
 def plan_elliptical(root: Node, variables: Sequence[Node], domain: Domain, *, is_log: bool) -> Plan | None:
     """None if the density is of another kind, if the domain cuts into its support, or if its radius is refused."""
-    if (found := _profile(transform(root, plain_square), variables)) is None:
+    ranges = Ranges.over(variables, [(-np.inf, np.inf)] * len(variables))
+    # Cancelling the root of a negative number would hide a NaN.
+    root = transform(root, lambda node: square if ranges.never_negative(square := plain_square(node)) else node)
+    if (found := _profile(root, variables)) is None:
         return None
     (profile, frame), d, limits = found, len(variables), np.array(domain.sides, float).T
     centre, spread = frame.origin + frame.factor @ frame.slope, np.linalg.norm(frame.factor, axis=1)
-    reach = float(((limits - centre) / spread * [[-1], [1]]).min())
-    outside = Ranges({_RADIUS: iv.span(max(reach, 0.0) * (1 + _ROUNDING), np.inf)})[profile]
-    if not reach > 0 or (reach < np.inf and (outside != (-np.inf if is_log else 0.0)).any()):
+    reach = float(((limits - centre) / spread * [[-1], [1]]).min()) * (1 + _ROUNDING)
+    if not reach > 0 or (reach < np.inf and not _is_empty_beyond(profile, reach, is_log=is_log)):
         return None
     log_area = math.log(2) + d / 2 * math.log(math.pi) - math.lgamma(d / 2) + np.log(frame.factor.diagonal()).sum()
     log_shell = (d - 1.0) * op.log(_RADIUS) + log_area
@@ -64,6 +68,18 @@ def plan_elliptical(root: Node, variables: Sequence[Node], domain: Domain, *, is
         partial(_log_density, logarithm, frame),
         factors=((radius, 1),),
     )
+
+
+def _is_empty_beyond(profile: Node, radius: float, *, is_log: bool) -> bool:
+    """Whether the density is defined and zero there. An enclosure alone would take ``sqrt(1 - r**2)`` for zero."""
+    ranges = Ranges({_RADIUS: iv.span(radius, np.inf)})
+    if (ranges[profile] != (-np.inf if is_log else 0.0)).any():
+        return False
+    conditions = validity.open_conditions(simplify(profile), ranges, is_log=is_log)
+    try:
+        return all(validity.check(each, _RADIUS, radius, np.inf, False) for each in conditions)
+    except HatboxError:
+        return False
 
 
 def _profile(root: Node, variables: Sequence[Node]) -> tuple[Node, Frame] | None:
