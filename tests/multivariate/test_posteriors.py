@@ -116,3 +116,28 @@ def test_an_improper_posterior_is_refused(monkeypatch):
     monkeypatch.setattr("hatbox.envelope.boxes.search.MOST_BOXES", 30_000)
     with pytest.raises(hb.HatboxError, match="integrable"):
         hb.Sampler(lambda a, b: np.sum(beta_binomial(a, b)) + (a + b) / 1000 + np.log(a + b), [HALF] * 2, log=True)
+
+
+def test_weighted_gamma_functions_cancel_exactly():
+    counts, weights = np.array([1.0, 2, 5, 7, 3]), 1.3 * np.array([0.1, 0.2, 0.3, 0.7, 0.11])
+
+    def f(a, b):
+        rising = np.sum(weights * (special.gammaln(a + counts) - special.gammaln(a)))
+        return rising - (weights @ counts) * np.log1p(a) - b
+
+    density = Density.of(f, [HALF] * 2, log=True)
+    with np.errstate(all="ignore"):
+        chart = stretched(guard(density.trace(), density.variables, np.array([HALF] * 2).T, is_log=True)[0])
+        (value,) = Program([chart.root], chart.variables).values(np.array([100.0]), np.zeros(1))
+    assert value.item() == pytest.approx(100 - 1)
+
+
+@pytest.mark.parametrize("side", [(-1e13, 1e13), (-1e13, np.inf), (-1e13, 0)])
+def test_a_far_end_costs_the_draws_no_digits(side):
+    x, _ = hb.sample(lambda x, y: np.exp(-abs(x) * (1 + y) - y) / np.sqrt(y), [side, HALF], 2000, rng=4).T
+    assert len(np.unique(x)) == len(x)
+
+
+def test_a_small_term_beside_a_pole_is_kept():
+    sampler = hb.Sampler(lambda x, y: (x - 0.3 + 1e-17) ** -0.9 * (1 + (x - 0.3) * y), [(0.3, 1.3), UNIT])
+    assert sampler.log_normalizer[0] < np.log(10 * (1 - 1e-17**0.1) + 0.5 / 1.1) < sampler.log_normalizer[1]

@@ -16,11 +16,15 @@ from hatbox.graph.quadratic import degrees_of
 from hatbox.graph.special.gaussian import ndtr, ndtri
 from hatbox.intervals import arithmetic as iv
 
+# Measured from an end further away than this, points near zero would lose too many digits.
+_FARTHEST_END = 1e6
+
 
 def stretched(chart: Chart) -> Chart:
     """Move the finite ends of the sides far away, which turns poles and heavy tails into exponential tails."""
     chart = chart._replace(root=with_rising_factorials(chart.root, chart.variables))
     ends, nodes = np.isfinite(chart.limits).sum(axis=0), set(walk([chart.root]))
+    is_left_alone = np.minimum(-chart.limits[0], chart.limits[1]) > _FARTHEST_END
     new, log_jacobian = _simplex(chart)
     for i, (y, side) in enumerate(zip(chart.variables, chart.limits.T.tolist(), strict=True)):
         if y in new:
@@ -28,21 +32,20 @@ def stretched(chart: Chart) -> Chart:
         elif side == [0, 1] and ndtri(y) in nodes:  # as in a Gaussian copula
             new |= {y: ndtr(y), ndtri(y): y}
             log_jacobian -= (y**2.0 + np.log(2 * np.pi)) / 2
-        else:
+        elif not is_left_alone[i]:
             x, distances, log_slope = _stretch(y, *side)
             new |= {y: x} | _anchored(chart.root, y, distances)
             log_jacobian += log_slope
     limits = np.array([[-np.inf, -DEEPEST, -DEEPEST], [np.inf, LOG_LARGEST, DEEPEST]])[:, ends]
-    return chart.changed(new, log_jacobian, limits)._replace(is_stretched=True)
+    return chart.changed(new, log_jacobian, np.where(is_left_alone, chart.limits, limits))._replace(is_stretched=True)
 
 
 def _stretch(y: Node, low: float, high: float) -> tuple[Node, dict[float, Node], Node]:
     """A map x from the whole line onto a side, ``x - end`` for each finite end, and the logarithm of its slope."""
     if high - low < np.inf:
         distances = {low: (high - low) * op.logistic(y), high: (low - high) * op.logistic(-y)}
-        return low + distances[low], distances, op.log(high - low) - op.logaddexp(0.0, y) - op.logaddexp(0.0, -y)
-    if (low == -np.inf) == (high == np.inf):
-        return y, {}, constant(0.0)
+        end = min(low, high, key=abs)  # where floats are finest
+        return end + distances[end], distances, op.log(high - low) - op.logaddexp(0.0, y) - op.logaddexp(0.0, -y)
     end, distance = (low, op.exp(y)) if low > -np.inf else (high, -op.exp(y))
     return end + distance, {end: distance}, y
 
@@ -63,7 +66,7 @@ def _anchored(root: Node, x: Node, distances: dict[float, Node]) -> dict[Node, N
 def _factored(total: Node, x: Node, distances: dict[float, Node]) -> Node | None:
     if degrees_of([total])[total] > 2:
         return None
-    roots = [end for end in distances if iv.holds_zero(Ranges({x: iv.point(end)}, blurred=True)[total]).all()]
+    roots = [end for end in distances if _vanishes(total, Ranges({x: iv.point(end)}, blurred=True))]
     if not roots:
         return None
     slope, distance = differentiate(total, x), distances[roots[0]]
@@ -71,6 +74,12 @@ def _factored(total: Node, x: Node, distances: dict[float, Node]) -> Node | None
     if len(roots) == 2:
         return bend * distance * distances[roots[1]]
     return distance * (substitute(slope, {x: constant(roots[0])}) + bend * distance)
+
+
+def _vanishes(total: Node, ranges: Ranges) -> bool:
+    """Whether a sum is zero but for rounding. A small term added to such a sum, as in ``x - 0.3 + 1e-17``, counts."""
+    whole, *parts = [bool(iv.holds_zero(ranges[each]).all()) for each in (total, *total.args)]
+    return whole and len(set(parts)) <= 1
 
 
 def _simplex(chart: Chart) -> tuple[dict[Node, Node], Node]:

@@ -18,6 +18,8 @@ from hatbox.graph.nodes import CONSTANT, Node, constant
 from hatbox.graph.special.gamma import gammaln, polygamma, polygamma_gap
 
 MOST_COUNT = 5000
+# Weights whose sum is this much smaller than they are have cancelled, but for rounding.
+_CANCELLED = 1e-13
 
 
 class _Gammas(NamedTuple):
@@ -44,7 +46,9 @@ def with_rising_factorials(root: Node, variables: Sequence[Node]) -> Node:
         if offsets.min() >= 0 and 0 < counts.max() <= MOST_COUNT and (counts % 1 == 0).all():
             first, changed = members[0][2].base + float(offsets.min()), True
             whole, *above = np.cumsum(np.bincount(counts.astype(np.int64), weights)[::-1])[::-1]
-            logs = constant(above) * op.log(first + constant(np.arange(len(above))))
+            # Far out, the least remainder of a gamma function would outweigh all the logarithms.
+            whole = whole if abs(whole) > _CANCELLED * np.abs(weights).sum() else 0.0
+            logs = constant(above) * op.log_size(first + constant(np.arange(len(above))))
             others += [(float(whole), gammaln(first)), (1.0, op.total(logs))]
         else:
             others += [(scale, term) for scale, term, _ in members]
