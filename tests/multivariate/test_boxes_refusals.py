@@ -66,6 +66,22 @@ def test_refusals_name_their_cause(f, domain, cause):
         plan(f, domain)
 
 
+@pytest.mark.parametrize(
+    ("f", "domain"),
+    [
+        (lambda x, y: np.exp(-((x - 15) ** 2) / 2 - (y - x) ** 2) / x, [(0, np.inf), PLANE[0]]),
+        (lambda x, y: np.exp(-((x - 10) ** 2) - (y - 10) ** 2) / (x + y) ** 2, [(0, np.inf)] * 2),
+        (lambda x, y: 1 + x * y + 1e-40 / (1 - x), SQUARE),
+        (lambda x, y: np.exp(-((x - y) ** 2) - y * y) + 1e-40 / (1 + x * x + y * y), PLANE),
+        (lambda x, y: np.exp(-((x - y) ** 2) - y * y) + 1e-40 * np.exp(-y * y) / (1 + abs(x)), PLANE),
+        (lambda x, y: np.exp(-200 * ((x - 0.7) ** 2 + (y - 0.7) ** 2)) / (x * x + y * y) ** 1.5, [(-1, 1)] * 2),
+    ],
+)
+def test_a_divergence_is_refused_however_faint(f, domain):
+    with pytest.raises(hb.HatboxError, match="not appear to be integrable"):
+        plan(f, domain)
+
+
 def test_a_square_that_only_touches_zero_is_valid():
     least, most = plan(lambda x, y: x * x - 2 * x * y + y * y, SQUARE).log_normalizer
     assert least < np.log(1 / 6) < most < least + 0.1

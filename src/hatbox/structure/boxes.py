@@ -9,6 +9,7 @@ from hatbox.domain import Domain
 from hatbox.engine.boxes.judge import GraphJudge
 from hatbox.engine.boxes.source import BoxSource, Judge, first_proposals
 from hatbox.envelope.boxes import estimated, validity
+from hatbox.envelope.boxes.divergence import refuse_faint_divergence
 from hatbox.envelope.boxes.proven import guard, omitted, prove_boxes
 from hatbox.envelope.boxes.search import MOST_INFINITE_SIDES
 from hatbox.envelope.boxes.table import MOST_SIDES, BoxTable, tabulate_boxes
@@ -43,6 +44,8 @@ def plan_boxes(root: Node, variables: Sequence[Node], domain: Domain, *, is_log:
             validity.check_points(condition, variables, np.clip(np.concatenate(outputs.values(*points.T)).T, *limits).T)
         if acceptance < LEAST_ACCEPTANCE:
             raise _hopeless(envelope.table, acceptance, envelope.heaviest)
+        if not envelope.proven_beyond:
+            refuse_faint_divergence(envelope.frame, points, envelope.specks)
         beyond = omitted(envelope, envelope.log_hat + np.log(acceptance))
     squeezed = np.exp(envelope.log_squeezed - envelope.log_hat)
     rounding = 1e-10 + 1e-14 * abs(envelope.log_hat)

@@ -34,6 +34,8 @@ class BoxEnvelope(NamedTuple):
     #: The hat's mass beyond the float range, and whether that is a proven bound.
     log_beyond: float
     proven_beyond: bool
+    #: The edges of the boxes that are left out around poles.
+    specks: Floats
     #: The box with the heaviest hat, in words.
     heaviest: str
 
@@ -75,9 +77,8 @@ def prove_boxes(chart: Chart) -> BoxEnvelope:
     table = tabulate_boxes(boxes, frame.placement, frame.chart.limits)
     hat, squeezed, beyond = (each + frame.log_volume for each in (log_hat, trial.partition.log_squeezed, log_beyond))
     proven = not (frame.chart.is_stretched or (~drawn & (boxes.peak > -np.inf)).any())
-    return BoxEnvelope(
-        frame, table, hat, squeezed, beyond, proven, _place(frame, boxes, int(np.argmax(boxes.log_mass)))
-    )
+    specks, heaviest = boxes.edges[..., boxes.peak == np.inf], _place(frame, boxes, int(np.argmax(boxes.log_mass)))
+    return BoxEnvelope(frame, table, hat, squeezed, beyond, proven, specks, heaviest)
 
 
 def omitted(envelope: BoxEnvelope, log_estimate: float) -> Omitted:

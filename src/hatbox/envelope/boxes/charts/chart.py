@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hatbox.arrays import Floats
+from hatbox.arrays import Bools, Floats
 from hatbox.envelope.boxes.formulas.forms import taylor_form
 from hatbox.graph.nodes import Node, substitute
 from hatbox.graph.program import Ranges
@@ -28,6 +28,8 @@ class Chart(NamedTuple):
     is_stretched: bool = False
     #: A bound on the logarithm of the mass that `confinement` has left outside the limits.
     log_outside: float = -np.inf
+    #: The limits before that.
+    unconfined: Floats | None = None
 
     @classmethod
     def plain(cls, root: Node, variables: Sequence[Node], limits: Floats, *, is_log: bool) -> "Chart":
@@ -43,10 +45,17 @@ class Chart(NamedTuple):
         return bool(np.isfinite(self.limits).all() and np.isinf(self.brink).all())
 
     @property
+    def full_limits(self) -> Floats:
+        return self.limits if self.unconfined is None else self.unconfined
+
+    @property
     def brink(self) -> Floats:
         """The mass outside these limits counts as beyond the floats."""
-        is_cut_short = np.isin(self.limits, [-DEEPEST, DEEPEST, LOG_LARGEST]) & self.is_stretched
-        return np.where(is_cut_short, self.limits * _LAST_PART, [[-np.inf], [np.inf]])
+        return np.where(self.is_cut_short(self.limits), self.limits * _LAST_PART, [[-np.inf], [np.inf]])
+
+    def is_cut_short(self, limits: Floats) -> Bools:
+        """Which of these limits are where a stretched side is made to end."""
+        return np.isin(limits, [-DEEPEST, DEEPEST, LOG_LARGEST]) & self.is_stretched
 
     def changed(self, new: Mapping[Node, Node], log_jacobian: Node, limits: Floats) -> "Chart":
         """The chart in which some nodes, the variables among them, are the `new` expressions."""

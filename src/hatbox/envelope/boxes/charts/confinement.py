@@ -47,7 +47,8 @@ def confined(chart: Chart, placement: Floats) -> Chart:
             near = _hull(np.column_stack([near.T, _ROOM * pruner.in_units(points[:, has_mass])]))
             live = pruner.halves(live, least_mass - log_volumes[~is_light])
     hull = _hull(np.hstack([end for boxes in (*kept, live) for end in boxes]))
-    return chart._replace(limits=np.where(np.abs(hull) == LARGEST, chart.limits, hull), log_outside=float(log_outside))
+    limits = np.where(np.abs(hull) == LARGEST, chart.limits, hull)
+    return chart._replace(limits=limits, log_outside=float(log_outside), unconfined=chart.limits)
 
 
 def _hull(points: Floats) -> Floats:
