@@ -247,10 +247,14 @@ def test_mass_nearer_to_a_pole_than_floats_resolve_keeps_its_probability():
             fit.assert_share(draws < limit, special.gammainc(a, limit))
 
 
-def test_a_step_that_intervals_leave_undecided_is_settled_as_floats_settle_it(monkeypatch):
-    f, settled = lambda k, c: 1 + 9 * (k * 0.1 >= c), []
+@pytest.mark.parametrize("height", [9, 0.019])
+def test_a_step_that_intervals_leave_undecided_is_settled_as_floats_settle_it(monkeypatch, height):
+    f, settled = lambda k, c: 1 + height * (k * 0.1 >= c), []
     monkeypatch.setattr(paths, "Chart", lambda *args: settled.append(args) or Chart(*args))
-    k, weights = hb.Family(f, (0, 9), discrete=True).sample(2000, c=3 * 0.1, rng=2), f(np.arange(10), 3 * 0.1)
+    k, weights = (
+        hb.Family(f, (0, 9), discrete=True).sample(2000 if height > 1 else 20_000, c=3 * 0.1, rng=2),
+        f(np.arange(10), 3 * 0.1),
+    )
     assert settled
     fit.assert_share(k == 3, weights[3] / weights.sum())
 

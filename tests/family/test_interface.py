@@ -1,7 +1,10 @@
 """Arguments, repeatability and refusals."""
 
+import itertools
+import os
 import pickle
 import signal
+import threading
 import tracemalloc
 
 import numpy as np
@@ -10,7 +13,7 @@ from numpy import inf, nan, pi
 from scipy import stats
 
 import hatbox as hb
-from hatbox.family import general, routines
+from hatbox.family import general, routines, tables
 from hatbox.graph.compiling import machine
 
 
@@ -63,6 +66,67 @@ def test_a_draw_depends_only_on_the_seed_its_index_and_its_parameters(wavy):
 def test_a_draw_is_the_same_among_equal_rows_and_among_others(gamma, a):
     mixed = gamma.sample(a=np.where(np.arange(200_000) % 2, a, 7 * a), rng=2, workers=2)
     assert np.array_equal(gamma.sample(len(mixed), a=a, rng=2, workers=1)[1::2], mixed[1::2])
+
+
+def test_a_table_is_the_same_whether_it_is_built_alone_or_with_others():
+    data, a = np.random.default_rng(0).normal(size=40), np.geomspace(0.1, 10, 100)
+    data = np.append(data, -data)  # symmetry ties the cells, so that the last bit decides which is cut
+    alone, together = (
+        hb.Family(lambda x, a: -np.sum(np.log1p(a * (x - data) ** 2)) / 20, (-6, 6), log=True) for _ in range(2)
+    )
+    assert "tables" in {alone.method(a=each).split()[0] for each in a}
+    assert np.array_equal(alone.sample(200, a=a, rng=1), together.sample(200, a=a, rng=1))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_child_can_draw_though_it_was_forked_while_a_table_was_being_built(monkeypatch):
+    family, building, forked = hb.Family("a * cos(x)", (-3, 3), log=True), threading.Event(), threading.Event()
+    family.sample(a=1.0)
+    with monkeypatch.context() as patch:
+        patch.setattr(tables.Tables, "_build", lambda *_: (building.set(), forked.wait()))
+        thread = threading.Thread(target=family.sample, kwargs={"a": 2.0})
+        thread.start()
+        building.wait()
+    if not (child := os.fork()):
+        try:
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(20)
+            os._exit(0 if abs(family.sample(a=2.0)) < 3 else 1)
+        finally:
+            os._exit(1)
+    forked.set()
+    thread.join()
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def test_a_call_from_within_another_is_refused_and_does_no_harm(monkeypatch):
+    def interrupt(_):
+        with pytest.raises(hb.HatboxError, match="interrupted another"):
+            family.sample(a=1e3)
+        interruptions.append(1)
+
+    expected, interruptions = long_sum().sample(a=1.0, rng=1), []
+    monkeypatch.setattr(machine, "_pause", interrupt)
+    family = long_sum()
+    assert family.sample(a=1.0, rng=1) == expected
+    assert interruptions
+
+
+def test_an_error_in_a_call_back_to_python_passes_through_and_leaves_the_family_whole(monkeypatch):
+    def from_table(*arguments, real=machine._from_table):
+        if next(calls) == 30:
+            raise MemoryError
+        real(*arguments)
+
+    def make():
+        return hb.Family(lambda x, a: np.interp(x, [0, 1, 2], [1, 3, 2]) ** a, (0, 2))
+
+    monkeypatch.setattr(machine, "_from_table", from_table)
+    family, calls = make(), itertools.count()
+    with pytest.raises(MemoryError):
+        family.sample(50, a=[1, 2], rng=1)
+    assert np.array_equal(family.sample(50, a=[1, 2], rng=1), make().sample(50, a=[1, 2], rng=1))
 
 
 def test_a_generator_is_advanced_and_a_copy_gives_the_same_draws(gamma):

@@ -65,6 +65,10 @@ class Form:
     def has_fixed_ends(self) -> bool:
         return all(end.op is CONSTANT for end in self.ends)
 
+    @property
+    def has_steps(self) -> bool:
+        return any(node.op in conditions.STEPS or node.op is op.piecewise for node in walk([self.smooth]))
+
     def shapes(self, model: Model) -> list[int]:
         """The numbers of the parameters on which the density of t depends."""
         used = set(walk([self.smooth, self.support, *self.varying_slacks]))

@@ -25,6 +25,7 @@ from hatbox.family.routines import (
     POINT,
     POSITION,
     SHIFT,
+    STEPPED,
     VALUE,
     T,
     reach,
@@ -48,6 +49,8 @@ PENDING, DONE, UNSURE = range(3)
 
 #: The widest enclosure of the log-density at a point that counts as a value.
 NOISE = 0.02
+# In judging a proposal where the formula has steps. A wider enclosure may then be a step that is undecided.
+_NOISE_BESIDE_STEPS = 1e-9
 #: The log of the largest share of the mass that may lie beyond a kernel's reach.
 LOG_NEGLIGIBLE = -30.0
 _GENTLE = 0.05
@@ -128,9 +131,10 @@ def attempt(code: Ints, work: Floats, count: int, carried: int) -> int:
         work[AGAIN, j] = (work[UP, j] > 0) & (t == t)
     count = sift(work, count, carried)
     run(code, work, code[POINT], count)
+    noise = _NOISE_BESIDE_STEPS if code[STEPPED] else NOISE
     for j in range(count):
         t, level, low, high = work[T, j], work[LEVEL, j], work[VALUE, j], work[VALUE + 1, j]
-        sharp = high - low < NOISE
+        sharp = high - low < noise
         under = (lowest <= t) & (t <= highest) & (level < (low / 2 + high / 2 if sharp else high))
         work[OUTCOME, j] = PENDING if not under else DONE if sharp | (level < low) else UNSURE
         work[AGAIN, j] = not under

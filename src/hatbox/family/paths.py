@@ -4,7 +4,6 @@ A path may give a row up, before its first proposal or after any rejection. The 
 random bits, so the draw is exact whichever path makes it. The order depends on the formula alone.
 """
 
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import ClassVar, TypeAlias
@@ -46,13 +45,11 @@ class Path(ABC):
 
     def __init__(self, model: Model, form: Form) -> None:
         self.model, self.form, self.name = model, form, f"{self.method} in {form.name}"
-        self._assembling = threading.Lock()
         self.draw: Kernel = self._first_draw
 
     def _first_draw(self, key: int, start: int, rows: Floats, report: Floats) -> int:
-        with self._assembling:
-            if self.draw == self._first_draw:
-                self.draw = self._kernel()
+        """Threads that come together each assemble a kernel, and any of those gives the same draws."""
+        self.draw = self._kernel()
         return self.draw(key, start, rows, report)
 
     @abstractmethod

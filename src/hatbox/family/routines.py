@@ -40,7 +40,7 @@ VALUE, SLOPE, THIRD, FOURTH = range(PASSING + 7, PASSING + 15, 2)
 #: parameters and then any offsets, and what PREPARE keeps follows them.
 LOW, HIGH, FIRST, LAST, SLACK, SHIFT, INPUTS = range(FOURTH + 2, FOURTH + 16, 2)
 #: Places in `code`. POSITION gives x, and POINT the log-density. Each kind of kernel adds its own routines after that.
-LOGARITHMIC, DISCRETE, PARAMETERS, PREPARE, POSITION, POINT = range(Machine.HEADER, Machine.HEADER + 6)
+LOGARITHMIC, DISCRETE, STEPPED, PARAMETERS, PREPARE, POSITION, POINT = range(Machine.HEADER, Machine.HEADER + 7)
 
 #: Zero, for a count that is passed to a kernel.
 (NO_ROWS,) = numbered(0, 1)
@@ -69,7 +69,8 @@ def assemble(model: Model, form: Form, recipe: Recipe) -> Machine:
     routines = [Routine(prepared | {places[node]: node for node in kept}, {node: places[node] for node in inputs})]
     for roots, spans in graphs:
         routines.append(Routine(dict(zip(range(VALUE, LOW, 2), roots, strict=False)), {form.t: T}, places, spans))
-    return Machine(routines, INPUTS + 2 * len(places), [form.logarithmic, model.discrete, len(model.parameters)])
+    settings = [form.logarithmic, model.discrete, form.has_steps, len(model.parameters)]
+    return Machine(routines, INPUTS + 2 * len(places), settings)
 
 
 def _free_parts(roots: Sequence[Node], t: Node) -> list[Node]:

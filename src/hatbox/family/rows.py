@@ -3,7 +3,7 @@
 import math
 import struct
 import threading
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Callable, Iterable, Sequence, Sized
 from functools import lru_cache, partial
 from typing import Any
 
@@ -28,16 +28,19 @@ _KEPT_PROOFS = 32
 _SLOWEST_ROW, _QUICKEST_ROW, _BRIEF = 1e6, 50.0, 2e5
 
 
-class _Single(threading.local):
-    """Each thread's arrays for one row, and a function that fills in its parameters and clears its state.
+class _Thread(threading.local):
+    #: Whether its work arrays are in use.
+    drawing = False
 
-    Making these afresh would be a fifth of a scalar call.
-    """
 
-    def __init__(self, parameters: int) -> None:
-        column = np.empty((parameters + REPORT_ROWS, 1))
-        fill = partial(struct.Struct(f"{parameters}d8x").pack_into, column.data, 0)
-        self.buffers = fill, column[:parameters], column[parameters:]
+_thread = _Thread()
+
+
+def _single_row(parameters: int) -> tuple[Callable[..., None], Floats, Floats]:
+    """A function that fills in the parameters of one row and clears its state, and the arrays for those."""
+    column = np.empty((parameters + REPORT_ROWS, 1))
+    fill = partial(struct.Struct(f"{parameters}d8x").pack_into, column.data, 0)
+    return fill, column[:parameters], column[parameters:]
 
 
 class Rows:
@@ -46,7 +49,8 @@ class Rows:
     def __init__(self, model: Model) -> None:
         self.model, self.dtype = model, np.dtype(np.int64 if model.discrete else np.float64)
         self._paths = paths.plan(model)
-        self._single = _Single(len(model.parameters))
+        # Making these afresh would be a fifth of a scalar call.
+        self._spare_rows = [_single_row(len(model.parameters))]
         self._proof = lru_cache(_KEPT_PROOFS)(lambda row: general.source(model, np.array(row)))
         self._cost = _QUICKEST_ROW + 10 * Program([model.root], [model.x, *model.parameters]).cost
 
@@ -55,10 +59,14 @@ class Rows:
 
     def one(self, key: int, row: Iterable[Any]) -> tuple[Any, str]:
         """Draw 0 alone, and the method that made it."""
-        fill, rows, report = self._single.buffers
+        try:
+            fill, rows, report = single = self._spare_rows.pop()
+        except IndexError:
+            fill, rows, report = single = _single_row(len(self.model.parameters))
         fill(*row)
         if method := self._compiled(key, 0, rows, report):
             draw = report[DRAW, 0]
+            self._spare_rows.append(single)
             return (np.int64(draw) if self.model.discrete else draw), method
         return self._source(rows[:, 0], 0, ()).first(key), _GENERAL
 
@@ -106,16 +114,25 @@ class Rows:
 
     def _compiled(self, key: int, start: int, rows: Floats, report: Floats) -> str:
         """Try each path on the rows that are left. Return the last method, if there are then none."""
-        for path in self._paths:
-            left = path.draw(key, start, rows, report)
-            if not left or left == path.settle(rows, report):
-                return path.name
-        return ""
+        if _thread.drawing:
+            raise HatboxError(
+                "A Family was called by code that interrupted another such call, as a signal handler does. "
+                "Draw once that call has returned."
+            )
+        try:
+            _thread.drawing = True
+            for path in self._paths:
+                left = path.draw(key, start, rows, report)
+                if not left or left == path.settle(rows, report):
+                    return path.name
+            return ""
+        finally:
+            _thread.drawing = False
 
     def _source(self, row: Floats, flat: int, shape: tuple[int, ...]) -> Source:
         """The proof of a row, which stands at a flat index among draws whose parameters have this shape."""
         try:
-            return self._proof(tuple(row.tolist()))
+            return self._proof(tuple((row + 0.0).tolist()))  # one zero, whatever its sign
         except HatboxError as error:
             index, cause = tuple(map(int, np.unravel_index(flat % math.prod(shape), shape))), str(error)
             place = f"row {index[0] if len(index) == 1 else index}" if index else "the row"

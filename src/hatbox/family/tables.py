@@ -4,7 +4,9 @@ The boxes are fixed in advance by the leading bits of up to two parameters, and 
 row first needs it. So a row meets the same table whichever rows come with it or before it.
 """
 
+import os
 import threading
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -17,9 +19,8 @@ from hatbox.family.forms import Form
 from hatbox.family.hats import HAT, PENDING, STATE
 from hatbox.family.model import Model
 from hatbox.family.piecewise import NO_HAT, draw_under, scratch
-from hatbox.family.routines import INPUTS, assemble
-from hatbox.graph.compiling.loops import WIDTH
-from hatbox.graph.program import Program
+from hatbox.family.routines import INPUTS, POINT, VALUE, T, assemble
+from hatbox.graph.compiling.loops import OWNER, WIDTH, run
 from hatbox.jit import lean_kernel
 
 #: By number of parameters: the fraction bits that tell boxes apart, the least and greatest binade, and the cells of a
@@ -39,7 +40,8 @@ class Tables:
     def __init__(self, model: Model, form: Form, stream: int) -> None:
         self._stream, self._parameters, self._shapes = stream, len(model.parameters), form.shapes(model)
         recipe = bisection.recipe(form, with_offsets=True)
-        self._builder = assemble(model, replace(form, placing=()), recipe)
+        self._first_basis, routines = POINT + len(recipe.in_intervals), [*recipe.in_intervals, *zip(form.terms)]
+        self._builder = assemble(model, replace(form, placing=()), recipe._replace(in_intervals=routines))
         # A row need not prove again what has been proven of its whole box, and it only evaluates points.
         unproven = form.apart_from([model.parameters[i] for i in self._shapes])
         self._machine = assemble(model, unproven, recipe._replace(in_intervals=recipe.in_intervals[:1]))
@@ -49,17 +51,17 @@ class Tables:
         self._steps = len(self._edges) - 1
         self._grid = np.array([52 - bits, first - 1, self._steps, *self._shapes])
         boxes = (2 * self._steps) ** len(self._shapes)
-        self._hat_of_box, self._built = np.full(boxes, _UNBUILT), 0
-        # Tables fill these from the front.
+        # A table has the number of its box, so one that was left half built is simply built again.
+        self._hat_of_box = np.full(boxes, _UNBUILT)
         self._pieces, self._counts = np.empty(boxes * self._room, PIECE), np.empty(boxes, np.int64)
         self._offsets = np.empty((boxes, len(form.terms)))
-        self._bases = Program(list(form.terms), [form.t, *model.parameters])
-        self._building = threading.Lock()
+        # By process, since a forked child lacks the thread that may have held its parent's.
+        self._building = defaultdict[int, Any](threading.Lock)
 
     def draw(self, key: int, start: int, rows: Floats, report: Floats) -> int:
         """Draw for each pending row that has a table. Return how many rows are not done."""
         while _look_up(rows, report, self._grid, self._hat_of_box):
-            with self._building:
+            with self._building[os.getpid()]:
                 wanted = np.unique(_UNBUILT - report[HAT, report[HAT] <= _UNBUILT]).astype(int)
                 wanted = wanted[self._hat_of_box[wanted] == _UNBUILT]
                 for i in range(0, len(wanted), WIDTH):
@@ -80,13 +82,21 @@ class Tables:
         # Measured from their values at the mode, the terms vary least over the box.
         has_mass = (np.arange(self._room) < at_centres[:, None]) & (pieces["end"] > pieces["start"])
         modes = pieces["top"][np.arange(len(boxes)), np.where(has_mass, pieces["height"], -np.inf).argmax(axis=1)]
-        offsets = np.nan_to_num(np.concatenate(self._bases.values(modes, *centres)), posinf=0.0, neginf=0.0)
+        offsets = np.nan_to_num(self._bases_at(modes), posinf=0.0, neginf=0.0)
         pieces, counts = self._refine(sides, offsets, is_box=True)
         useful = (at_centres > 0) & (counts > 0)
-        numbers = self._built + np.arange(np.count_nonzero(useful))
-        self._pieces.reshape(-1, self._room)[numbers], self._counts[numbers] = pieces[useful], counts[useful]
-        self._offsets[numbers], self._built = offsets.T[useful], self._built + len(numbers)
-        self._hat_of_box[boxes[useful]], self._hat_of_box[boxes[~useful]] = numbers, NO_HAT
+        self._pieces.reshape(-1, self._room)[boxes[useful]] = pieces[useful]
+        self._counts[boxes], self._offsets[boxes] = counts, offsets.T
+        self._hat_of_box[boxes] = np.where(useful, boxes, NO_HAT)
+
+    def _bases_at(self, t: Floats) -> Floats:
+        """Each basis, at a point for each row just refined. NumPy's sums would vary with the number of rows."""
+        code, work, values = self._builder.code, self._builder.work, np.empty((self._offsets.shape[1], len(t)))
+        work[OWNER, : len(t)], work[T : T + 2, : len(t)] = np.arange(len(t)), t
+        for i in range(len(values)):
+            run(code, work, code[self._first_basis + i], len(t))
+            values[i] = work[VALUE, : len(t)]
+        return values
 
     def _refine(self, sides: Floats, offsets: Floats, is_box: bool) -> tuple[Any, Ints]:
         """The pieces and their counts, for parameters between ``sides[0]`` and ``sides[1]``."""
