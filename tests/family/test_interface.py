@@ -129,6 +129,19 @@ def test_an_error_in_a_call_back_to_python_passes_through_and_leaves_the_family_
     assert np.array_equal(family.sample(50, a=[1, 2], rng=1), make().sample(50, a=[1, 2], rng=1))
 
 
+def test_single_calls_reuse_what_python_has_enclosed_and_draw_the_same(monkeypatch):
+    calls, real = [], machine._from_table
+    monkeypatch.setattr(machine, "_from_table", lambda *arguments: calls.append(1) or real(*arguments))
+    family = hb.Family(
+        lambda x, a, b, c: np.interp(x, [0, 1, 2], [1, 3, 2]) * np.exp(-a * (x - b) ** 2 - c * x), (0, 2)
+    )
+    rows = np.random.default_rng(0).uniform(1, 2, (3, 100))
+    singles = [family.sample(a=a, b=b, c=c, rng=1) for a, b, c in rows.T]
+    assert 0 < len(calls) < 3 * len(singles)
+    for i in range(0, 100, 20):
+        assert family.sample(parameters=dict(zip("abc", rows[:, i:], strict=True)), rng=1)[0] == singles[i]
+
+
 def test_a_generator_is_advanced_and_a_copy_gives_the_same_draws(gamma):
     rng = np.random.default_rng(3)
     first = gamma.sample(a=2.0, rng=rng)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,8 @@ from hatbox.graph.compiling import loops, rules
 from hatbox.graph.compiling.loops import FIRST_REGISTER, INSTRUCTION, WIDTH, run
 from hatbox.graph.nodes import CONSTANT, Node, Operation, constant, walk
 from hatbox.jit import lean_kernel
+
+_REMEMBERED = 512
 
 
 class UncompilableError(HatboxError):
@@ -194,7 +196,7 @@ class _Assembler:
             if operation.reduces:
                 operands = [operands[0], operands[-1], self._place(constant(_start(operation)))]
             return _words(address, result, operands)
-        callback = partial(_from_table, self._space.threads, action, self._spans, result, operands)
+        callback = _callback(self._space.threads, action, self._spans, result, operands)
         self._space.callbacks.append(callback)
         return [loops.address_of(loops.in_python), id(callback), 0, 0, 0]
 
@@ -221,15 +223,30 @@ def _start(reduction: Operation) -> float:
     return float(reduction.scalar.__defaults__[0])
 
 
-def _from_table(threads: Any, node: Node, spans: bool, result: int, operands: list[int], count: int) -> None:
-    """Apply an operation that has no loop, by the table's own rule for arrays."""
-    work, fixed = threads.work, () if node.payload is None else (node.payload,)
+def _from_table(node: Node, spans: bool, operands: Floats) -> Floats:
+    """Apply an operation that has no loop, by the table's own rule for arrays. Both rows of each register are given."""
+    fixed = () if node.payload is None else (node.payload,)
     with np.errstate(all="ignore"):
         if spans:
-            y = node.op.enclose(*fixed, *[work[each : each + 2, None, :count].copy() for each in operands])
-            work[result : result + 2, :count] = y[:, 0]
-        else:
-            work[result, :count] = node.op.value(*fixed, *[work[each, None, :count] for each in operands])
+            return node.op.enclose(*fixed, *operands[:, :, None].copy())[:, 0]  # type: ignore[no-any-return]
+        return node.op.value(*fixed, *operands[:, :1])  # type: ignore[no-any-return]
+
+
+def _callback(threads: Any, node: Node, spans: bool, result: int, operands: list[int]) -> Callable[[int], None]:
+    """What an instruction calls in Python. Single intervals are remembered, since bisection meets the same ones."""
+    rows = np.add.outer(operands, [0, 1])
+
+    @lru_cache(_REMEMBERED)
+    def single(ends: bytes) -> Floats:
+        return _from_table(node, spans, np.frombuffer(ends).reshape(-1, 2, 1))
+
+    def call(count: int) -> None:
+        work = threads.work
+        given = work[rows, :count]
+        y = single(given.tobytes()) if spans and count == 1 else _from_table(node, spans, given)
+        work[result : result + 2, :count] = y
+
+    return call
 
 
 class CompiledProgram:
