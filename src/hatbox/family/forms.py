@@ -51,6 +51,7 @@ class Form:
         """The form in x. If `hopeful`, it assumes the signs that small positive parameters would give."""
         x, known, ranges = model.x, model.ranges(), _Hopeful(model, hopeful)
         slacks = [each.slack for each in open_conditions(model.root, known, is_log=model.is_log)]
+        slacks += conditions.determinate(model.root, x)
         root = transform(model.root, lambda node: _without_special_cases(node, model, known))
         support, smooth = _split_support(transform(log_form(root, ranges, is_log=model.is_log), _lift_guard))
         terms = sums.pair_gammas(sums.collect(smooth, x), x)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from hatbox.arrays import Floats, Ints
-from hatbox.family import bisection
+from hatbox.family import bisection, conditions
 from hatbox.family.bisection import PIECE
 from hatbox.family.forms import Form
 from hatbox.family.hats import HAT, PENDING, STATE
@@ -44,6 +44,8 @@ class Tables:
         self._builder = assemble(model, replace(form, placing=()), recipe._replace(in_intervals=routines))
         # A row need not prove again what has been proven of its whole box, and it only evaluates points.
         unproven = form.apart_from([model.parameters[i] for i in self._shapes])
+        # What is proven of a box passes over its poles, and a row may lie on one.
+        unproven = replace(unproven, finite=(*unproven.finite, *conditions.poles(form.smooth + form.support, form.t)))
         self._machine = assemble(model, unproven, recipe._replace(in_intervals=recipe.in_intervals[:1]))
         bits, lowest, highest, self._room = _GRIDS[len(self._shapes)]
         first, last = (int(np.float64(2.0**power).view(np.int64)) >> (52 - bits) for power in (lowest, highest))
