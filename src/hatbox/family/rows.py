@@ -29,8 +29,9 @@ _SLOWEST_ROW, _QUICKEST_ROW, _BRIEF = 1e6, 50.0, 2e5
 
 
 class _Thread(threading.local):
-    #: Whether its work arrays are in use.
-    drawing = False
+    def __init__(self) -> None:
+        #: Whether its work arrays are in use. An item is quicker to set than a thread's own attribute.
+        self.drawing = [False]
 
 
 _thread = _Thread()
@@ -114,20 +115,21 @@ class Rows:
 
     def _compiled(self, key: int, start: int, rows: Floats, report: Floats) -> str:
         """Try each path on the rows that are left. Return the last method, if there are then none."""
-        if _thread.drawing:
+        drawing = _thread.drawing
+        if drawing[0]:
             raise HatboxError(
                 "A Family was called by code that interrupted another such call, as a signal handler does. "
                 "Draw once that call has returned."
             )
         try:
-            _thread.drawing = True
+            drawing[0] = True
             for path in self._paths:
                 left = path.draw(key, start, rows, report)
                 if not left or left == path.settle(rows, report):
                     return path.name
             return ""
         finally:
-            _thread.drawing = False
+            drawing[0] = False
 
     def _source(self, row: Floats, flat: int, shape: tuple[int, ...]) -> Source:
         """The proof of a row, which stands at a flat index among draws whose parameters have this shape."""
