@@ -142,3 +142,8 @@ def test_the_range_survives_overflow():
     root = -(X[0] ** 2) - 9 * X[0] - (X[1] * op.exp(-X[0])) ** 2
     box = np.array([[-np.inf, -1.0, 0.0], [-1e301, 1.0, 0.0]])[..., None]
     assert TaylorModel(root, X).enclose(box, log_reach=711.0)[1] < -1e300
+
+
+def test_a_pole_is_not_lost_in_a_box_whose_squared_width_underflows():
+    box = np.array([-1e-310, 1e-305]).reshape(2, 1, 1)
+    assert TaylorModel(-op.log_size(X[0]), X[:1]).expand(box, np.array([[5e-306]])).offset[1] == np.inf

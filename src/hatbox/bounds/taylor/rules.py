@@ -22,6 +22,7 @@ from hatbox.intervals.shapes import Monotone
 #: Covers the rounding of constants that are folded into a derivative.
 DERIVATIVE_ULPS = 1024
 _MINUS_ONE = iv.point(-1.0)
+_UP_TO_AN_EIGHTH = iv.span(0.0, 1 / 8)
 _AT_MOST_ZERO = iv.span(-np.inf, 0.0)
 
 
@@ -211,7 +212,7 @@ class _Curve:
         usable = np.isfinite(slope[0]) & np.isfinite(x).all(axis=0)
         slope = np.where(usable, slope, 0.0)
         offset = iv.hull(*[iv.subtract(v, iv.multiply(slope, end)) for v, end in zip(values, ends, strict=True)])
-        bulge = iv.hull(elementary.power(2.0, iv.subtract(ends[1], ends[0])), iv.ZERO) / 8
+        bulge = iv.multiply(elementary.power(2.0, iv.subtract(ends[1], ends[0])), _UP_TO_AN_EIGHTH)
         offset = iv.subtract(offset, iv.multiply(curvature, bulge))
         reach = np.where(usable, height(offset, upward, slope[0] * at), np.inf)
         return _or_level(y, [slope], offset, reach, upward), np.minimum(reach, height(y.range, upward))

@@ -20,6 +20,7 @@ from hatbox.intervals.arithmetic import Interval
 from hatbox.intervals.rounding import matrix_product
 
 _HUGE = 1e300
+_HALF = iv.point(0.5)
 
 
 class Expansion(NamedTuple):
@@ -154,7 +155,8 @@ class Sweep:
         assert line.bend is not None
         curvature, at, local = line.bend
         arg = next(arg for arg, slope in zip(node.args, line.slopes, strict=True) if slope is not None)
-        half = iv.multiply(weight, curvature) / 2
+        # Plain division would round the least curvature to zero, and make a far convex tail pass for concave.
+        half = iv.multiply(iv.multiply(weight, curvature), _HALF)
         typical = _tame(-weight[1] * local)
         if arg in self.leaves and arg.rows == node.rows:
             # Kept as a quadratic, the squeeze is close in most of the box, and of some use on an infinite one.
