@@ -141,3 +141,11 @@ def test_a_far_end_costs_the_draws_no_digits(side):
 def test_a_small_term_beside_a_pole_is_kept():
     sampler = hb.Sampler(lambda x, y: (x - 0.3 + 1e-17) ** -0.9 * (1 + (x - 0.3) * y), [(0.3, 1.3), UNIT])
     assert sampler.log_normalizer[0] < np.log(10 * (1 - 1e-17**0.1) + 0.5 / 1.1) < sampler.log_normalizer[1]
+
+
+def test_a_mode_very_far_from_zero_keeps_its_weight():
+    def bell(x, y):
+        return np.exp(-x * x - y * y - x * y)
+
+    low, high = hb.Sampler(lambda x, y: bell(x, y) + 3 * bell(x - 1e14, y), [LINE] * 2).log_normalizer
+    assert low < np.log(4 * np.pi / np.sqrt(0.75)) < high

@@ -18,6 +18,8 @@ from hatbox.graph.quadratic import degrees_of, read_quadratic
 
 # A coefficient that elimination has shrunk by this factor has cancelled, as far as doubled precision can tell.
 _CANCELLED = Decimal("1e-27")
+# The constant starts as large as the square of a far mean, and what remains of it may be the weight of that mode.
+_CONSTANT_CANCELLED = Decimal("1e-30")
 
 
 def complete_squares(root: Node, variables: Sequence[Node]) -> Node:
@@ -83,6 +85,7 @@ def _completed(polynomial: Node, variables: Sequence[Node]) -> Node | None:
 def _eliminate(matrix: np.ndarray) -> Iterator[tuple[Decimal, np.ndarray]]:
     """Take squares out of the matrix, in place. The last variable goes first, as whitening places it last."""
     floor = np.abs(matrix) * _CANCELLED
+    floor[-1, -1] = abs(matrix[-1, -1]) * _CONSTANT_CANCELLED
     for k in reversed(range(len(matrix) - 1)):
         if weight := matrix[k, k]:
             row = matrix[k] / weight
