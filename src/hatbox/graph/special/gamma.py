@@ -123,6 +123,7 @@ def _gap(order: int, x: Floats, step: Floats) -> tuple[Floats, Floats]:
     if np.any(chosen := short & (step != 0)):
         start, length = x[chosen], step[chosen]
         slopes = _on_right(order + 1, start + np.multiply.outer([0.0, 0.5, 1.0], length))
+        slopes[np.isinf(slopes)] = nan  # a tiny step may bring a slope that overflows back into range
         y[chosen] = mean = length * (slopes[0] / 6 + slopes[1] / 1.5 + slopes[2] / 6)
         error[chosen] = 1e-15 * (order + 5) ** 4 * (np.abs(mean) + np.abs(length) * (1.0 if order < 0 else 1e-307))
     if np.any(chosen := ~short & (step != 0)):
