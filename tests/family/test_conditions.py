@@ -57,3 +57,18 @@ def test_an_infinite_limit_still_takes_a_compiled_path():
     assert hb.Family(stats.truncnorm, ("a", "b")).method(a=1, b=inf) == "adaptive rejection in x"
     standard = hb.Family("exp(-x^2/2)", ("(a - m) / s", "(b - m) / s"))
     assert standard.method(a=1, b=inf, m=0.3, s=0.7) == "adaptive rejection in x"
+
+
+@pytest.mark.parametrize(
+    ("rate", "a", "expected"),
+    [(lambda a: np.floor(np.log10(a)), 1000, 3), (np.sinc, 0, 1), (lambda a: 2 + np.nan_to_num(a / a), 0, 2)],
+)
+def test_what_holds_at_a_single_value_of_a_parameter_is_kept(rate, a, expected):
+    x = hb.Family(lambda x, a: np.exp(-rate(a) * x), (0, inf)).sample(2000, a=a, rng=2)
+    fit.assert_fits(x, stats.expon(0, 1 / expected).cdf)
+
+
+@pytest.mark.parametrize("f", [stats.lomax.sf, lambda x, a: stats.norm.cdf(x, 0, a), lambda x, a: x + 3 % a])
+def test_a_parameter_at_the_open_edge_of_its_range_is_refused(f):
+    with pytest.raises(hb.HatboxError, match="undefined"):
+        hb.Family(lambda x, a: f(x, a), (0, 1)).sample(a=0)

@@ -25,7 +25,6 @@ MAX_PARAMETERS = 256
 _TYPICAL = 0.125, 0.3, 0.6, 0.9, 1.5, 2.0, 3.0, 7.0, 12.0, -1.25
 _TYPICAL_ROWS, _VERIFIED_POINTS = 64, 16
 _LINE = Domain(((-np.inf, np.inf),))
-_INTEGERS = Domain.parse((-np.inf, np.inf), True)
 
 
 @dataclass(frozen=True)
@@ -176,9 +175,8 @@ def _is_variable(name: str) -> bool:
 
 
 def _trace_end(end: str | Callable[..., Any]) -> Node:
-    """On the integers the tracer keeps what holds only at single points, as that ``log10(1000)`` is exactly 3."""
     function = end if isinstance(end, str) else lambda x, **values: end(**values)
-    return Density.of(function, _INTEGERS, parameters=tuple(_declared(end, skip=0))).trace()
+    return Density.of(function, _LINE, parameters=tuple(_declared(end, skip=0))).trace()
 
 
 def _verify(density: Density, root: Node, model: Model) -> None:

@@ -107,7 +107,8 @@ class _Tracer:
         self._caller, self._variables, self._paths = caller, variables, attempt.paths
         sides = [*caller.domain.sides, *[(-math.inf, math.inf)] * len(caller.parameters)]
         box = dict(zip(variables, sides, strict=True))
-        self._session = Session(box, caller.domain.discrete, attempt.writable, attempt.merging)
+        parameters = frozenset(variables[caller.domain.dimension :])
+        self._session = Session(box, caller.domain.discrete, attempt.writable, attempt.merging, parameters)
         self._failures: list[tuple[Exception, Box]] = []
 
     def trace(self) -> Trace:

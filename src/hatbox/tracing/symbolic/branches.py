@@ -92,7 +92,7 @@ class Path(Generic[T]):
         if variable.op is VARIABLE:
             low, high = self.facts.box[variable]
             side = (max(low, edge), high) if taken == rising else (low, min(high, edge))
-            self.facts = Facts({**self.facts.box, variable: side}, self.facts.discrete)
+            self.facts = Facts({**self.facts.box, variable: side}, self.facts.discrete, self.facts.parameters)
 
 
 def explore(run: Callable[[], T], join: Callable[[Node, T, T], T], limit: int = MAX_PATHS) -> T:

@@ -5,7 +5,7 @@ Every answer is remembered, so that asking at each step of a long loop costs no 
 
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import TypeAlias, TypeVar
 
 import numpy as np
@@ -50,12 +50,13 @@ def _wholeness(node: Node, *args: bool) -> bool:
 
 
 class Facts:
-    def __init__(self, box: Box, discrete: bool = False) -> None:
-        self.box, self.discrete = box, discrete
+    def __init__(self, box: Box, discrete: bool = False, parameters: Collection[Node] = ()) -> None:
+        self.box, self.discrete, self.parameters = box, discrete, parameters
         self._ranges = Ranges({variable: iv.span(*side) for variable, side in box.items()})
         self._defined: dict[Node, Node] = {}
         self._infinite: dict[Node, Node] = {}
         self._flat: dict[Node, bool] = {}
+        self._varying: dict[Node, bool] = {}
         self._whole: dict[Node, bool] = {}
         self._lossy: dict[Node, bool] = {}
 
@@ -73,8 +74,18 @@ class Facts:
         return conjunction(self.is_defined(node), self._unbounded(node))
 
     def has_atoms(self, node: Node) -> bool:
-        """Whether a single value of `node` may carry mass, because it is a whole number or is flat over a stretch."""
-        return self.discrete or _derive(node, self._flat, lambda each, *args: any(args) or each.op in FLAT)
+        """Whether a single value of `node` may carry mass: it is a whole number, fixed, or flat over a stretch."""
+        if self.discrete or self.is_fixed(node):
+            return True
+        return _derive(node, self._flat, lambda each, *args: any(args) or each.op in FLAT)
+
+    def is_fixed(self, node: Node) -> bool:
+        """Whether it depends on nothing but the parameters of a family, and so has one value in each row."""
+
+        def varies(each: Node, *args: bool) -> bool:
+            return any(args) or (each.op is VARIABLE and each not in self.parameters)
+
+        return bool(self.parameters) and not _derive(node, self._varying, varies)
 
     def is_gamma_pole(self, node: Node) -> Node:
         """A truth value for 0, -1, -2, ..."""

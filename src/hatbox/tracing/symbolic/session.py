@@ -89,9 +89,14 @@ class Session:
     rebinder: Surroundings
 
     def __init__(
-        self, box: Box, discrete: bool = False, writable: Writable = Writable.NONE, merging: bool = False
+        self,
+        box: Box,
+        discrete: bool = False,
+        writable: Writable = Writable.NONE,
+        merging: bool = False,
+        parameters: frozenset[Node] = frozenset(),
     ) -> None:
-        self.facts = Facts(box, discrete)
+        self.facts = Facts(box, discrete, parameters)
         self.discrete, self.writable = discrete, writable
         #: The last obstacle that was raised on this path.
         self.blocked: Blocked | None = None

@@ -78,7 +78,7 @@ def require(method: str, valid: Any, y: Any) -> Any:
 
 def _closure(valid: Node) -> Node:
     """Turn each ``>`` into ``>=``: a parameter that varies meets the edge of its range only at isolated points."""
-    if valid.op is op.positive:
+    if valid.op is op.positive and not current().facts.is_fixed(valid):
         return op.at_least(valid.args[0], 0.0)
     is_and = valid.op is op.multiply or (valid.op is op.where and valid.args[2].is_constant(0))
     return valid.with_args(*map(_closure, valid.args)) if is_and else valid
