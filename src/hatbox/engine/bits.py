@@ -63,36 +63,29 @@ def as_word(key: int) -> Word:
 
 
 @step
-def mix(state: State, key: Word, first: int, last: int) -> State:
-    """Rounds `first` to `last` - 1. Each value is the low half of a uint64, where products need no widening."""
-    c0, c1, c2, c3 = state
-    for round in range(first, last):
+def words_at(key: Word, index: Word, attempt: Word, block: Word) -> tuple[Word, Word]:
+    """The two words at one counter. Each of its parts is the low half of a uint64, where products need no widening."""
+    c0, c1, c2, c3 = index, index >> _HALF, attempt, block
+    for round in range(ROUNDS):
         k0, k1 = (key & _LOW) + uint64(round) * _KEY_STEPS[0], (key >> _HALF) + uint64(round) * _KEY_STEPS[1]
         p0, p1 = (c0 & _LOW) * _MULTIPLIERS[0], (c2 & _LOW) * _MULTIPLIERS[1]
         c0, c1, c2, c3 = (p1 >> _HALF) ^ (c1 ^ k0), p1, (p0 >> _HALF) ^ (c3 ^ k1), p0
-    return c0, c1, c2, c3
-
-
-@step
-def pack(state: State) -> tuple[Word, Word]:
-    """The words c0:c1 and c2:c3, written so that most of the work cancels against the last round's."""
-    c0, c1, c2, c3 = state
+    # The words c0:c1 and c2:c3, written so that most of the work cancels against the last round's.
     return c1 ^ ((c0 ^ (c1 >> _HALF)) << _HALF), c3 ^ ((c2 ^ (c3 >> _HALF)) << _HALF)
 
 
 @step
 def philox(key: int, index: int, attempt: int, block: int) -> tuple[Word, Word]:
-    """The two words at one counter."""
-    counter = uint64(index), uint64(index) >> _HALF, uint64(attempt), uint64(block)
-    return pack(mix(counter, as_word(key), 0, ROUNDS))
+    """`words_at` for signed integers."""
+    return words_at(as_word(key), uint64(index), uint64(attempt), uint64(block))
 
 
 @step
 def seeded(key: Word, draw: Word) -> State:
     """The state of the stream that starts at a draw. It comes from the last attempt, which no draw gets as far as."""
-    low, high, zero = draw, draw >> _HALF, draw ^ draw
-    a, b = pack(mix((low, high, zero | _LOW, zero), key, 0, ROUNDS))
-    c, count = pack(mix((low, high, zero | _LOW, zero | _ONE), key, 0, ROUNDS))
+    zero = draw ^ draw
+    a, b = words_at(key, draw, zero | _LOW, zero)
+    c, count = words_at(key, draw, zero | _LOW, zero | _ONE)
     return a, b, c, count
 
 

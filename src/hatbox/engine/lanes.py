@@ -9,9 +9,10 @@ from numba.core import cgutils
 from numba.core.typing import signature
 from numba.extending import intrinsic
 
-from hatbox.engine.bits import LANES
+from hatbox.engine.bits import LANES, SPARE, unit_terms, words_at
 
 INT, WORD, FLOAT = ir.IntType(32), ir.IntType(64), ir.DoubleType()
+_SPARE = WORD(int(SPARE))
 
 
 def _operator(on_words: str, on_floats: str = "", *, reflected: bool = False) -> Callable[["Lanes", Any], "Lanes"]:
@@ -80,6 +81,16 @@ class Lanes:
     def truncated(self) -> "Lanes":
         """Floats below 2**31 as integers. Few processors have an instruction for larger ones."""
         return Lanes(self.builder, self.builder.sext(self.builder.fptosi(self.vector, _vector(INT)), _vector(WORD)))
+
+    def philox(self, key: ir.Value, attempt: ir.Value, block: ir.Value) -> tuple["Lanes", "Lanes"]:
+        """`bits.philox` at these indices."""
+        key, attempt, block = (Lanes.repeat(self.builder, each) for each in (key, attempt, block))
+        return words_at(key, self, attempt, block)
+
+    def unit(self, taken: ir.Value = _SPARE) -> "Lanes":
+        """`bits.unit` of these words."""
+        number, offset = unit_terms(self, Lanes.repeat(self.builder, taken))
+        return number.view(FLOAT) - offset.view(FLOAT)  # type: ignore[no-any-return]
 
     def if_below(self, limit: "Lanes", then: "Lanes", otherwise: "Lanes") -> "Lanes":
         """In each lane, ``then if self < limit else otherwise``."""

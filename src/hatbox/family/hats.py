@@ -11,8 +11,8 @@ import numpy as np
 from numba import types
 
 from hatbox.arrays import Floats, Ints
-from hatbox.engine.bits import LANES, ROUNDS, SPARE, mix, pack, unit_terms
-from hatbox.engine.lanes import FLOAT, WORD, Lanes, emitted
+from hatbox.engine.bits import LANES
+from hatbox.engine.lanes import WORD, Lanes, emitted
 from hatbox.family.routines import (
     AGAIN,
     DISCRETE,
@@ -111,10 +111,8 @@ def roll(work: Floats, count: int, key: int, attempt: int, stream: int) -> None:
 def _roll_lanes(builder: Any, work: Any, j: Any, key: Any, attempt: Any, stream: Any) -> None:
     columns, rows_apart = builder.gep(work, [j]), WIDTH // LANES
     index = Lanes.load(builder, columns, int(INDEX) * rows_apart).view(WORD)
-    counter = index, index >> 32, Lanes.repeat(builder, attempt), Lanes.repeat(builder, stream)
-    for word, row in zip(pack(mix(counter, Lanes.repeat(builder, key), 0, ROUNDS)), (UP, ACROSS), strict=True):
-        number, offset = unit_terms(word, Lanes.repeat(builder, WORD(int(SPARE))))
-        (number.view(FLOAT) - offset.view(FLOAT)).store(columns, row * rows_apart)
+    for word, row in zip(index.philox(key, attempt, stream), (UP, ACROSS), strict=True):
+        word.unit().store(columns, row * rows_apart)
 
 
 @lean_kernel

@@ -4,7 +4,7 @@ from llvmlite import ir
 from numba import types
 
 from hatbox.arrays import Floats
-from hatbox.engine.bits import LANES, ROUNDS, SPARE, mix, pack, unit_terms
+from hatbox.engine.bits import LANES
 from hatbox.engine.lanes import FLOAT, WORD, Lanes, emitted, on_stack
 from hatbox.jit import lean_kernel
 
@@ -27,10 +27,8 @@ def fill_uniform(key: int, start: int, out: Floats) -> None:
 
 @emitted(types.none)
 def _write_group(builder: ir.IRBuilder, key: ir.Value, first: ir.Value, out: ir.Value, i: ir.Value) -> None:
-    index, zero, block = Lanes.count(builder, first), *(Lanes.repeat(builder, WORD(each)) for each in (0, _BLOCK))
-    for half, words in enumerate(pack(mix((index, index >> 32, zero, block), Lanes.repeat(builder, key), 0, ROUNDS))):
-        number, offset = unit_terms(words, Lanes.repeat(builder, WORD(int(SPARE))))
-        (number.view(FLOAT) - offset.view(FLOAT)).store(builder.gep(out, [i]), half)
+    for half, words in enumerate(Lanes.count(builder, first).philox(key, WORD(0), WORD(_BLOCK))):
+        words.unit().store(builder.gep(out, [i]), half)
 
 
 @emitted(types.CPointer(types.float64))

@@ -15,14 +15,14 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import float64, int64, uint64
 
 from hatbox.arrays import Bools, Floats, Ints
-from hatbox.engine.bits import LANES, ROUNDS, SPARE, mix, pack, unit_terms
+from hatbox.engine.bits import LANES
 from hatbox.engine.boxes.steps import SLACK, along_side, fall, is_squeezed
 from hatbox.engine.lanes import FLOAT, WORD, Lanes, emitted, on_stack
 from hatbox.envelope.boxes.table import GAP, MOST_SIDES, PEAK, PER_SIDE, SAGS
 from hatbox.jit import lean_kernel, step
 
-# Not a power of two, at which the rows of the buffer would share their places in the cache.
 _LOW = 2**32 - 1
+# Not a power of two, at which the rows of the buffer would share their places in the cache.
 _BATCH = 15 * LANES
 # Where the rows of the buffer start. A word gives way to a uniform number, a coordinate, or the place of a box in the
 # table, counted in sides.
@@ -127,8 +127,7 @@ class _Group:
         return [self.builder.bitcast(self.builder.load(self._at(row + n)), WORD) for n in range(LANES)]
 
     def uniforms(self, row: int | ir.Value) -> Lanes:
-        number, offset = unit_terms(self[row].view(WORD), Lanes.repeat(self.builder, WORD(int(SPARE))))
-        return number.view(FLOAT) - offset.view(FLOAT)  # type: ignore[no-any-return]
+        return self[row].view(WORD).unit()
 
     def _at(self, row: int | ir.Value) -> ir.Value:
         return self.builder.gep(self._first, [WORD(row) if isinstance(row, int) else row])
@@ -154,7 +153,7 @@ def _fill_buffer(
 
     with cgutils.for_range(builder, builder.udiv(builder.add(d, WORD(3)), WORD(2))) as block:
         for group in groups():
-            words = _words(group[_DRAW].view(WORD), key, attempt, builder.add(block.index, WORD(1)))
+            words = group[_DRAW].view(WORD).philox(key, attempt, builder.add(block.index, WORD(1)))
             group[plus(_BOX, block.index, 2 * _BATCH)], group[plus(_HEIGHT, block.index, 2 * _BATCH)] = words
     for group in groups():
         sides_in_a_row = builder.and_(builder.udiv(width, WORD(PER_SIDE)), WORD(_LOW))
@@ -185,12 +184,6 @@ def _fill_buffer(
             with builder.if_then(builder.fcmp_ordered("!=", factor, FLOAT(0))):
                 for group in groups():
                     group[row] += group[plus(_SIDES, other.index, _BATCH)] * factor
-
-
-def _words(draws: Lanes, key: ir.Value, attempt: ir.Value, block: ir.Value) -> tuple[Lanes, Lanes]:
-    """As `bits.philox`."""
-    key, attempt, block = (Lanes.repeat(draws.builder, each) for each in (key, attempt, block))
-    return pack(mix((draws, draws >> 32, attempt, block), key, 0, ROUNDS))
 
 
 def _chosen_boxes(group: _Group, slot_bits: ir.Value, aliases: ir.Value) -> Lanes:

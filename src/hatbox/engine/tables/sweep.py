@@ -7,8 +7,8 @@ from numba import types
 from numba.core import cgutils
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from hatbox.engine.bits import LANES, RUN, SPARE, seeded, sfc64, unit_terms
-from hatbox.engine.lanes import FLOAT, WORD, Lanes, emitted, on_stack
+from hatbox.engine.bits import LANES, RUN, SPARE, seeded, sfc64
+from hatbox.engine.lanes import WORD, Lanes, emitted, on_stack
 from hatbox.engine.tables.propose import ATTEMPT, INDEX, place
 from hatbox.jit import step
 
@@ -85,8 +85,7 @@ def _place(
     else:
         left, width = Lanes.gather(builder, slots, rows, 2)
         taken = builder.select(builder.icmp_signed(">", slot_bits, WORD(int(SPARE))), slot_bits, WORD(int(SPARE)))
-        number, offset = unit_terms(words, Lanes.repeat(builder, taken))
-        x = left + width * (number.view(FLOAT) - offset.view(FLOAT))
+        x = left + width * words.unit(taken)
         x = x if bases is None else x.truncated()
         slow = width.signs()
         builder.store(slow, builder.gep(builder.bitcast(marks, slow.type.as_pointer()), [builder.udiv(j, WORD(LANES))]))
